@@ -1,0 +1,37 @@
+"""Recover missing network-monitoring data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from netmend.api.decompose import decompose as decompose
+    from netmend.api.fill import fill as fill
+    from netmend.cells import Cells as Cells
+    from netmend.cp.driver import Fit as Fit
+    from netmend.cp.losses import Expectile as Expectile
+    from netmend.cp.losses import Poisson as Poisson
+    from netmend.cp.model import Model as Model
+    from netmend.errors import NetmendError as NetmendError
+
+# Names load on first use, so that `netmend --help` does not wait for NumPy and Numba.
+_HOMES = {
+    "Cells": "cells",
+    "Expectile": "cp.losses",
+    "Fit": "cp.driver",
+    "Model": "cp.model",
+    "NetmendError": "errors",
+    "Poisson": "cp.losses",
+    "decompose": "api.decompose",
+    "fill": "api.fill",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'netmend' has no attribute {name!r}")
+    return getattr(import_module(f"netmend.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

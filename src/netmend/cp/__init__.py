@@ -1,0 +1,1 @@
+"""The CP engine: model, losses, kernels and solvers. Arrays only."""

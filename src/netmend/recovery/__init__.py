@@ -1,0 +1,1 @@
+"""The default fill: estimators, trial gaps, blend, intervals and suspects. Arrays only."""

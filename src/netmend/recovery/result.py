@@ -1,0 +1,61 @@
+"""What a fill returns, before any labels go back on."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Estimate(NamedTuple):
+    """Arrays of one shape. `status` holds `Status` codes; inactive cells are NaN in the rest."""
+
+    values: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    status: np.ndarray
+
+
+class Errors(NamedTuple):
+    """Relative errors over missing cells: Σ|e| / Σ|x|, and ‖e‖ / ‖x‖."""
+
+    l1: float
+    l2: float
+
+
+class SizeBand(NamedTuple):
+    """The relative L1 error of the trial cells whose true value lies from `low` to `high`."""
+
+    low: float
+    high: float
+    cells: int
+    l1: float
+    interpolation_l1: float
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The error to expect, measured on trial cells that the blend did not learn from."""
+
+    expected: Errors
+    interpolation: Errors
+    coverage: float
+    trial_cells: int
+    by_size: tuple[SizeBand, ...]
+
+
+@dataclass(frozen=True)
+class Method:
+    """How the fill was made. `accuracy` is None where the data is too small to measure it."""
+
+    estimators: tuple[str, ...]
+    period: int | None
+    accuracy: Accuracy | None
+
+
+class Percentiles(NamedTuple):
+    """One number for each series: the estimate, its bounds, and that of measured cells alone."""
+
+    value: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    measured: np.ndarray
