@@ -1,0 +1,1 @@
+"""Accuracy, speed and the papers' experiments. Run each as `python -m benchmarks.NAME`."""
