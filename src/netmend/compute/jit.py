@@ -33,6 +33,12 @@ def kernel(function: Function) -> Function:
         return numba.njit(**FLAGS)(function)
 
 
+def inlined(function: Function) -> Function:
+    """A piece of a kernel, always compiled into its callers so that their constants fold."""
+    function.__qualname__ += "_" + _fingerprint(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **FLAGS)(function)
+
+
 def _fingerprint(function: Callable[..., Any]) -> str:
     """Name all that a kernel is built from: Numba's cache watches only the kernel's own file."""
     helpers = [

@@ -6,8 +6,10 @@ instructions the machine has. Offsets count elements from the start of a C-conti
 nothing checks them.
 """
 
+from math import prod
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -124,3 +126,18 @@ def total(typing: Any, lanes: Any) -> Any:
         return builder.call(reduce, [ir.FloatType()(-0.0), arguments[0]], fastmath=_FLAGS)
 
     return types.float32(_LANES), build
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line, so that no load of whole lanes straddles two."""
+    size = prod(shape)
+    spare = np.zeros(size + WIDTH, np.float32)
+    skip = -spare.ctypes.data % (4 * WIDTH) // 4
+    return spare[skip : skip + size].reshape(shape)
+
+
+def in_lanes(matrix: np.ndarray) -> np.ndarray:
+    """A float32 copy of a matrix, its rows padded with zeros to whole lanes."""
+    result = aligned_zeros(len(matrix), padded(matrix.shape[1]))
+    result[:, : matrix.shape[1]] = matrix
+    return result

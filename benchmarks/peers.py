@@ -1,0 +1,69 @@
+"""The other libraries, each called as its own documentation advises for missing cells."""
+
+import logging
+import time
+from typing import NamedTuple
+
+import numpy as np
+import pyttb
+import tensorly
+from pyttb.gcp.optimizers import LBFGSB
+
+
+class PeerFit(NamedTuple):
+    estimate: np.ndarray
+    seconds: float
+    iterations: int
+
+
+def random_start(shape, rank, seed):
+    rng = np.random.default_rng(seed)
+    return [rng.random((length, rank)) for length in shape]
+
+
+def masked(observed):
+    """Zeros in the gaps, and the mask, both float64."""
+    return np.nan_to_num(observed).astype(np.float64), (~np.isnan(observed)).astype(np.float64)
+
+
+def pyttb_expectile(observed, rank, w, iterations, seed):
+    """`gcp_opt` with L-BFGS-B, a mask, non-negative factors and ½ρ_w as a custom loss."""
+
+    def value(x, m):
+        return 0.5 * np.where(x > m, w, 1 - w) * (x - m) ** 2
+
+    def slope(x, m):
+        return np.where(x > m, w, 1 - w) * (m - x)
+
+    logging.getLogger().setLevel(logging.ERROR)
+    data, mask = (pyttb.tensor(np.asfortranarray(array)) for array in masked(observed))
+    start = pyttb.ktensor(random_start(observed.shape, rank, seed))
+    # Scaled to the data's norm, as pyttb scales its own random start.
+    start = (start * (data.norm() / start.norm())).normalize("all")
+    began = time.perf_counter()
+    model, _, report = pyttb.gcp_opt(
+        data, rank, (value, slope, 0.0), LBFGSB(maxiter=iterations), start, mask, printitn=0
+    )
+    seconds = time.perf_counter() - began
+    return PeerFit(model.full().data, seconds, report["nit"])
+
+
+def pyttb_poisson(counts, rank, iterations, seed):
+    """`cp_apr` with its default algorithm, on complete counts."""
+    data = pyttb.tensor(np.asfortranarray(counts, np.float64))
+    start = pyttb.ktensor(random_start(counts.shape, rank, seed))
+    began = time.perf_counter()
+    model, *_ = pyttb.cp_apr(data, rank, maxiters=iterations, init=start, printitn=0)
+    seconds = time.perf_counter() - began
+    return PeerFit(model.full().data, seconds, iterations)
+
+
+def tensorly_least_squares(observed, rank, iterations, seed):
+    """Masked `parafac`."""
+    data, mask = masked(observed)
+    began = time.perf_counter()
+    model = tensorly.decomposition.parafac(
+        data, rank, n_iter_max=iterations, init="random", tol=0, mask=mask, random_state=seed
+    )
+    seconds = time.perf_counter() - began
+    return PeerFit(tensorly.cp_to_tensor(model), seconds, iterations)

@@ -1,0 +1,94 @@
+"""`netmend.decompose`."""
+
+from typing import Any
+
+from netmend.cells import Cells, as_tensor
+from netmend.compute.threads import serial_blas
+from netmend.cp.blocks import Blocks, blocks_of
+from netmend.cp.driver import SOLVERS, Fit, Schedule
+from netmend.cp.losses import Expectile, Loss, Poisson
+from netmend.cp.selection import Request, choose_and_fit
+from netmend.errors import NetmendError, check_non_negative, check_whole
+
+MAX_RANK = 512
+MAX_EQUATION_BYTES = 8e9
+LEAST_SQUARES = Expectile(0.5)
+
+
+def decompose(
+    data: Any,
+    rank: int | None = None,
+    *,
+    loss: Loss = LEAST_SQUARES,
+    ridge: float | None = None,
+    smooth: float | None = None,
+    nonnegative: bool | None = None,
+    solver: str = "newton",
+    max_sweeps: int = 200,
+    tol: float = 1e-4,
+    seed: int = 0,
+) -> Fit:
+    """Fit a CP model to the observed cells of a tensor of order 2 or more, with time last.
+
+    `rank`, `ridge` and `smooth` are chosen on held-out cells when left out. Factors are
+    non-negative where the data is, unless `nonnegative=False`. `solver="multiplicative"` is the
+    papers' update, which takes no smoothing and no signed data. The fit stops once a sweep lowers
+    the objective by less than the share `tol`.
+    """
+    _check_settings(rank, loss, ridge, smooth, solver)
+    check_whole("max_sweeps", max_sweeps)
+    check_non_negative("tol", tol)
+    check_whole("seed", seed, least=0)
+    with serial_blas():
+        blocks = blocks_of(data if isinstance(data, Cells) else as_tensor(data))
+        _check_size(blocks.shape, rank or 1)
+        if solver == "multiplicative":
+            smooth = 0.0
+        request = Request(loss, rank, ridge, smooth, _signs(blocks, loss, solver, nonnegative))
+        return choose_and_fit(blocks, request, Schedule(solver, max_sweeps, tol, seed, "fitting"))
+
+
+def _check_settings(
+    rank: int | None, loss: Loss, ridge: float | None, smooth: float | None, solver: str
+) -> None:
+    if not isinstance(loss, Expectile | Poisson):
+        raise NetmendError(f"loss must be netmend.Expectile(w) or netmend.Poisson(), not {loss!r}")
+    if solver not in SOLVERS:
+        raise NetmendError(f"solver must be {' or '.join(map(repr, SOLVERS))}, not {solver!r}")
+    if rank is not None:
+        check_whole("rank", rank)
+        if rank > MAX_RANK:
+            raise NetmendError(f"rank {rank} is past the limit of {MAX_RANK}")
+    for name, penalty in (("ridge", ridge), ("smooth", smooth)):
+        if penalty is not None:
+            check_non_negative(name, penalty)
+    if smooth and solver == "multiplicative":
+        raise NetmendError("the multiplicative solver takes no smoothing; leave out one of the two")
+    if smooth and ridge == 0:
+        raise NetmendError("smooth > 0 with ridge=0 has no minimiser; give a ridge or leave it out")
+
+
+def _check_size(shape: tuple[int, ...], rank: int) -> None:
+    size = 4 * max(rank, 16) * max(rank * max(shape[:-1]), 8 * shape[-1])
+    if size > MAX_EQUATION_BYTES:
+        raise NetmendError(
+            f"shape {shape} at rank {rank} needs {size / 1e9:,.0f} GB for one mode's equations, "
+            f"past the limit of {MAX_EQUATION_BYTES / 1e9:.0f} GB; lower the rank, or renumber "
+            "the indices so that none is unused"
+        )
+
+
+def _signs(blocks: Blocks, loss: Loss, solver: str, nonnegative: bool | None) -> bool:
+    """Whether the factors are held non-negative."""
+    lowest = blocks.tally.lowest
+    if nonnegative is None:
+        nonnegative = bool(lowest >= 0)
+    if isinstance(loss, Poisson) and lowest < 0:
+        raise NetmendError(f"counts cannot be negative, but one is {lowest:g}; use Expectile(w)")
+    if isinstance(loss, Poisson) and not nonnegative:
+        raise NetmendError("Poisson rates need non-negative factors; leave out nonnegative=False")
+    if solver == "multiplicative" and (lowest < 0 or not nonnegative):
+        raise NetmendError(
+            "the multiplicative solver takes no signed data or factors; use the default solver"
+        )
+    return nonnegative

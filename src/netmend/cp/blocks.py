@@ -1,0 +1,163 @@
+"""Observed cells in blocks cut along time: all that the solvers ever see of the data."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netmend.cells import Cells, nothing_observed, repeated_cell
+from netmend.compute.rows import Rows
+from netmend.compute.threads import thread_map
+
+# `map(task, blocks, *more)` gives `task(block, ...)` for each block, in order.
+Map = Callable[..., Iterable[Any]]
+
+SMALL_BLOCK = 16_000  # cells worth a thread
+GOOD_BLOCK = 250_000  # cells that outweigh the cost of combining a block's equations
+LARGE_BLOCK = 16_000_000  # bounds the scratch memory of building a block
+MANY_BLOCKS = 16
+
+
+class Block(NamedTuple):
+    """A stretch of slots. Each cell is held twice, in 8 bytes; values are divided by the scale.
+
+    `series`, of shape (series, order − 1), gives the indices of each row of `by_series`.
+    """
+
+    by_slot: Rows
+    by_series: Rows
+    series: np.ndarray
+
+
+class Tally(NamedTuple):
+    """What the driver knows of the values. `entropy` is Σ x·log x over the positive ones."""
+
+    cells: int
+    lowest: float
+    total: float
+    norm: float
+    entropy: float
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Tally":
+        x = values[values == values].astype(np.float64, copy=False)
+        lowest, peak = x.min(initial=np.inf), max(x.max(initial=0), -x.min(initial=0)) or 1.0
+        entropy = x @ np.log(np.maximum(x, 1e-300)) if lowest >= 0 else 0.0
+        return cls(len(x), lowest, x.sum(), peak * float(np.linalg.norm(x / peak)), entropy)
+
+    @classmethod
+    def combined(cls, tallies: Iterable["Tally"]) -> "Tally":
+        cells, lowest, total, norm, entropy = zip(*tallies, strict=True)
+        if not sum(cells):
+            raise nothing_observed()
+        return cls(sum(cells), min(lowest), sum(total), np.hypot.reduce(norm), sum(entropy))
+
+    @property
+    def scale(self) -> float:
+        """The RMS of the values, or 1 if all are zero."""
+        return float(self.norm / np.sqrt(self.cells)) or 1.0
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Block b covers slots `cuts[b]` to `cuts[b + 1]`.
+
+    Only `map` and `derive` look inside `parts`. What `derive` gives are new parts, which on a
+    cluster stay with their workers.
+    """
+
+    shape: tuple[int, ...]
+    cuts: np.ndarray
+    parts: Sequence[Any]
+    tally: Tally
+    map: Map = thread_map
+    derive: Map = thread_map
+
+    def split(self, time_factor: np.ndarray) -> list[np.ndarray]:
+        return [time_factor[start:stop] for start, stop in pairwise(self.cuts)]
+
+
+def cut_points(cells_in_slot: np.ndarray) -> np.ndarray:
+    """Cut time into blocks of like size. The cuts, and so the answer, ignore the thread count."""
+    cells = int(cells_in_slot.sum())
+    wanted = max(min(cells // GOOD_BLOCK, MANY_BLOCKS), min(cells // SMALL_BLOCK, 2), 1)
+    count = max(1 << (wanted.bit_length() - 1), -(-cells // LARGE_BLOCK))
+    inner = np.searchsorted(np.cumsum(cells_in_slot), np.arange(1, count) * cells / count) + 1
+    return np.unique([0, *inner, len(cells_in_slot)])
+
+
+def blocks_of(data: np.ndarray | Cells) -> Blocks:
+    """Cut checked input into blocks on this machine."""
+    if isinstance(data, Cells):
+        return _blocks_of_cells(data)
+    matrix = data.reshape(-1, data.shape[-1])
+    cuts = cut_points(np.count_nonzero(matrix == matrix, axis=0))
+    pieces = [data[..., start:stop] for start, stop in pairwise(cuts)]
+    tally = Tally.combined(thread_map(Tally.of, pieces))
+    parts = thread_map(partial(block_of_array, scale=tally.scale), pieces)
+    return Blocks(data.shape, cuts, list(parts), tally)
+
+
+def block_of_array(piece: np.ndarray, scale: float) -> Block:
+    by_series = Rows.of_matrix(piece.reshape(-1, piece.shape[-1]), scale)
+    return Block(by_series.transposed(piece.shape[-1]), by_series, series_grid(piece.shape))
+
+
+def block_of_cells(
+    coords: np.ndarray, values: np.ndarray, start: int, stop: int, shape: tuple, scale: float
+) -> Block:
+    """The block of slots `start` to `stop` of a tensor of this shape, from just its cells."""
+    if prod(shape[:-1]) <= len(values):
+        series, numbers = series_grid(shape), np.ravel_multi_index(coords.T[:-1], shape[:-1])
+    else:
+        series, numbers = _distinct_series(coords, shape)
+    unsorted = Rows.of_cells(coords[:, -1] - start, numbers, values / scale, stop - start)
+    by_series = unsorted.transposed(len(series))
+    del unsorted, numbers
+    owners, slots = by_series.owners(), by_series.columns
+    for cell in np.flatnonzero((slots[1:] == slots[:-1]) & (owners[1:] == owners[:-1])):
+        raise repeated_cell([*series[owners[cell]], start + slots[cell]])
+    by_slot = Rows.of_cells(slots, owners, by_series.values, stop - start)
+    return Block(by_slot, by_series, series)
+
+
+def series_grid(shape: tuple[int, ...]) -> np.ndarray:
+    return np.ascontiguousarray(np.indices(shape[:-1], np.int32).reshape(len(shape) - 1, -1).T)
+
+
+def _distinct_series(coords: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Number the series that occur, a mode at a time, since a flat index could overflow."""
+    numbers = np.zeros(len(coords), np.int64)
+    for mode, length in enumerate(shape[:-1]):
+        keys = numbers * length + coords[:, mode].astype(np.int64)
+        _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    return coords[first, :-1].astype(np.int32), numbers
+
+
+def _blocks_of_cells(cells: Cells) -> Blocks:
+    starts = range(0, max(len(cells.values), 1), GOOD_BLOCK)
+    stretches = [slice(start, start + GOOD_BLOCK) for start in starts]
+    tally = Tally.combined(thread_map(Tally.of, (cells.values[part] for part in stretches)))
+    slots = cells.coords[:, -1]
+    counts = np.zeros(cells.shape[-1], np.int64)
+    for part in stretches:
+        np.add.at(counts, slots[part], 1)
+    cuts = cut_points(counts)
+
+    def build(start: int, stop: int) -> Block:
+        inside = np.concatenate(
+            [
+                part.start + np.flatnonzero((slots[part] >= start) & (slots[part] < stop))
+                for part in stretches
+            ]
+        )
+        coords, values = cells.coords.take(inside, axis=0), cells.values[inside]
+        del inside
+        return block_of_cells(coords, values, start, stop, cells.shape, tally.scale)
+
+    parts = thread_map(build, cuts[:-1].tolist(), cuts[1:].tolist())
+    return Blocks(cells.shape, cuts, list(parts), tally)

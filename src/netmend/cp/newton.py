@@ -1,0 +1,177 @@
+"""The default solver: Newton steps on each factor in turn, with momentum between sweeps."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import count, pairwise
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from netmend.cp.blocks import Block, Blocks, series_grid
+from netmend.cp.descent import Descent, keep_share, solve_rows
+from netmend.cp.equations import fold_equations
+from netmend.cp.model import row_products
+from netmend.cp.passes import Equations, Stretch, other_points, side_equations, update_slots
+from netmend.cp.problem import Factors, Problem, column_squares
+
+SIDE_PASSES = 10
+SIDE_ROUNDS = 2  # turns that the other modes take on one set of series' equations
+# Shares of the other modes' step to try, where it proves too long, before giving up.
+RETREATS = (1.0, 0.5, 0.1, 0.0)
+MAX_TIME_RMS = 1e3
+
+
+class State(NamedTuple):
+    factors: Factors
+    equations: Equations
+    objective: float
+
+
+def sweeps(blocks: Blocks, problem: Problem, start: Factors) -> Iterator[tuple[Factors, float]]:
+    """Yield the factors and objective after each sweep, until no step lowers the objective."""
+    solver = _Solver(blocks, problem)
+    state = solver.step_time(start, phase=1)
+    yield state.factors, state.objective
+    previous, momentum, ceiling = None, 0.5, 1.0
+    for phase in count():
+        stepped = [*solver.step_sides(state), state.factors[-1]]
+        scales = _balancing_scales(stepped, problem)
+        trial = None
+        if previous is not None:
+            # Momentum grows while it pays, to a ceiling where it last failed.
+            ahead = solver.extrapolated(previous, stepped, momentum)
+            trial = solver.step_time(_rescaled(ahead, scales), phase)
+            if trial.objective <= state.objective:
+                momentum, ceiling = min(ceiling, 1.1 * momentum), min(1.0, 1.02 * ceiling)
+            else:
+                trial, momentum, ceiling = None, momentum / 1.5, momentum
+        for share in RETREATS if trial is None else ():
+            partway = [
+                old + share * (new - old) for old, new in zip(state.factors, stepped, strict=True)
+            ]
+            trial = solver.step_time(_rescaled(partway, scales if share == 1 else None), phase)
+            if trial.objective <= state.objective:
+                break
+        if trial is None or not trial.objective <= state.objective:
+            return
+        previous, state = _rescaled(stepped, scales), trial
+        yield state.factors, state.objective
+
+
+class _Solver:
+    def __init__(self, blocks: Blocks, problem: Problem) -> None:
+        self.blocks, self.problem = blocks, problem
+        self.keep = keep_share(problem.loss.code, problem.nonnegative)
+        series, cells = prod(blocks.shape[:-1]), blocks.tally.cells / len(blocks.parts)
+        # With few series, their own equations come back and one pass serves every mode.
+        few = len(blocks.shape) == 2 or series * problem.rank <= min(cells, 200_000)
+        self.first_mode = None if few else 0
+        self.series = series_grid(blocks.shape) if few else None
+        if problem.smooth:
+            self.seen = np.concatenate(list(blocks.map(_seen_slots, blocks.parts)))
+
+    def step_time(self, factors: Factors, phase: int) -> State:
+        *sides, time = factors
+        if self.problem.smooth and not self.seen.all():
+            time = _bridged(time, self.seen)
+        task = partial(
+            update_slots, sides=sides, problem=self.problem, phase=phase, mode=self.first_mode
+        )
+        rows = []
+
+        def equations() -> Iterator[Equations]:
+            for time_rows, part in self.blocks.map(task, self.blocks.parts, self._stretches(time)):
+                rows.append(time_rows)
+                yield part
+
+        total = _summed(equations())
+        factors = [*sides, np.concatenate(rows)]
+        return State(factors, total, total.loss + self.problem.penalty(factors))
+
+    def _stretches(self, time: np.ndarray) -> list[Stretch]:
+        """Tie each block to the midpoints of its cuts, twice as hard: all can then move at once."""
+        stretches, tie = [], 2 * self.problem.smooth
+        for start, stop in pairwise(self.blocks.cuts):
+            left, right = time[max(start - 1, 0) : start + 1], time[stop - 1 : stop + 1]
+            chain = np.vstack([left.mean(axis=0), time[start:stop], right.mean(axis=0)])
+            stretches.append(Stretch(chain, tie * (start > 0), tie * (stop < len(time))))
+        return stretches
+
+    def step_sides(self, state: State) -> Factors:
+        *sides, time = state.factors
+        descent = Descent(float(self.problem.ridge), self.keep, SIDE_PASSES)
+        if len(sides) == 1:
+            _, hessians, gradients = state.equations
+            return [solve_rows(hessians, gradients, sides[0], descent)]
+        if self.series is None:
+            for mode, side in enumerate(sides):
+                task = partial(side_equations, sides=list(sides), problem=self.problem, mode=mode)
+                _, hessians, gradients = (
+                    _summed(self.blocks.map(task, self.blocks.parts, self.blocks.split(time)))
+                    if mode
+                    else state.equations
+                )
+                sides[mode] = solve_rows(hessians, gradients, side, descent)
+            return sides
+        start = row_products(sides, self.series)
+        for _ in range(SIDE_ROUNDS):
+            for mode, side in enumerate(sides):
+                moves = row_products(sides, self.series) - start
+                others, owners = other_points(sides, self.series, mode), self.series[:, mode].copy()
+                _, hessians, gradients = Equations.zeros(self.problem.rank, *side.shape)
+                fold_equations(*state.equations[1:], moves, others, owners, hessians, gradients)
+                sides[mode] = solve_rows(hessians, gradients, side, descent)
+        return sides
+
+    def extrapolated(self, previous: Factors, factors: Factors, momentum: float) -> Factors:
+        ahead = []
+        for old, new in zip(previous, factors, strict=True):
+            moved = new - old
+            moved *= momentum
+            moved += new
+            if self.keep >= 0:
+                np.maximum(moved, self.keep * new if self.keep else 0, out=moved)
+            ahead.append(moved)
+        return ahead
+
+
+def _summed(parts: Iterable[Equations]) -> Equations:
+    parts = iter(parts)
+    loss, hessians, gradients = next(parts)
+    for part in parts:
+        loss += part.loss
+        hessians += part.hessians
+        gradients += part.gradients
+    return Equations(loss, hessians, gradients)
+
+
+def _seen_slots(block: Block) -> np.ndarray:
+    return block.by_slot.lengths > 0
+
+
+def _bridged(time: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Put empty slots on the straight line between their neighbours, where the penalty is least."""
+    known, empty = np.flatnonzero(seen), np.flatnonzero(~seen)
+    place = np.interp(empty, known, np.arange(len(known)))
+    left, right = known[np.floor(place).astype(int)], known[np.ceil(place).astype(int)]
+    bridged = time.copy()
+    bridged[empty] = time[left] + (place % 1)[:, None] * (time[right] - time[left])
+    return bridged
+
+
+def _balancing_scales(factors: Factors, problem: Problem) -> np.ndarray | None:
+    """Column scales, of shape (order, width), that keep the model and lower the penalty."""
+    if not problem.ridge:
+        return None
+    penalties = problem.penalties(factors)
+    # A component constant in time has no penalty there, and would grow without bound.
+    bounded = column_squares(factors[-1]) < len(factors[-1]) * MAX_TIME_RMS**2
+    live = (penalties > 1e-20).all(axis=0) & bounded
+    logs = np.log(np.where(live, penalties, 1))
+    change = (logs.mean(axis=0) - logs) / 2
+    return np.exp(change / np.maximum(np.abs(change).max(axis=0), 1)).astype(np.float32)
+
+
+def _rescaled(factors: Factors, scales: np.ndarray | None) -> Factors:
+    return factors if scales is None else [f * s for f, s in zip(factors, scales, strict=True)]

@@ -1,0 +1,116 @@
+"""What the solvers ask of one block. Only factors go in; only equations come out."""
+
+from functools import partial
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from netmend.compute.lanes import aligned_zeros, in_lanes
+from netmend.cp.blocks import Block, Blocks
+from netmend.cp.descent import Descent, keep_share, newton_step
+from netmend.cp.equations import fold_equations, row_equations, row_losses
+from netmend.cp.losses import LossCode
+from netmend.cp.model import row_products
+from netmend.cp.problem import Factors, Problem
+
+SLOT_PASSES = 3
+CHUNK = 128  # rows whose equations stay in the second-level cache
+
+
+class Equations(NamedTuple):
+    """The loss, with a Hessian (rank, rows, width) and a gradient (rows, width) for some rows."""
+
+    loss: float
+    hessians: np.ndarray
+    gradients: np.ndarray
+
+    @classmethod
+    def zeros(cls, rank: int, rows: int, width: int) -> "Equations":
+        return cls(0.0, aligned_zeros(rank, rows, width), aligned_zeros(rows, width))
+
+
+class Stretch(NamedTuple):
+    """A block's rows of the time factor between two anchors, and the anchors' springs."""
+
+    chain: np.ndarray
+    left: float
+    right: float
+
+
+def update_slots(
+    block: Block, stretch: Stretch, sides: Factors, problem: Problem, phase: int, mode: int | None
+) -> tuple[np.ndarray, Equations]:
+    """Step the block's rows of the time factor, then return them with `side_equations` there."""
+    chain, design = in_lanes(stretch.chain), series_points(sides, block.series)
+    slots = len(chain) - 2
+    springs = np.full(slots + 1, float(problem.smooth))
+    springs[0], springs[-1] = stretch.left, stretch.right
+    loss = problem.loss.code
+    descent = Descent(float(problem.time_ridge), keep_share(loss, problem.nonnegative), SLOT_PASSES)
+    _, *scratch = Equations.zeros(problem.rank, min(CHUNK + 1, slots), chain.shape[1])
+    # The chunks' edges shift from sweep to sweep, so that none holds the chain back.
+    for edge in range(-(phase % 2) * CHUNK // 2, slots, CHUNK):
+        start, stop = max(edge, 0), min(edge + CHUNK, slots)
+        links, ties = chain[start : stop + 2], springs[start : stop + 1]
+        newton_step(block.by_slot, start, design, links, ties, loss, descent, *scratch)
+    return chain[1:-1], _side_equations(block, chain[1:-1], design, sides, problem, mode)
+
+
+def side_equations(
+    block: Block, time_rows: np.ndarray, sides: Factors, problem: Problem, mode: int | None
+) -> Equations:
+    """The equations of one mode's rows or, with no mode, of every series of the tensor."""
+    points = series_points(sides, block.series)
+    return _side_equations(block, in_lanes(time_rows), points, sides, problem, mode)
+
+
+def _side_equations(
+    block: Block,
+    time_rows: np.ndarray,
+    points: np.ndarray,
+    sides: Factors,
+    problem: Problem,
+    mode: int | None,
+) -> Equations:
+    rank, width, code = problem.rank, points.shape[1], problem.loss.code
+    lengths = [len(side) for side in sides]
+    if mode is None and len(points) == prod(lengths):
+        _, *result = Equations.zeros(rank, len(points), width)
+        losses = row_equations(block.by_series, 0, time_rows, points, code, *result)
+        return Equations(losses.sum(), *result)
+
+    if mode is None:
+        rows, owners = prod(lengths), np.ravel_multi_index(block.series.T, lengths).astype(np.int32)
+        others = np.ones_like(points)
+    else:
+        rows, owners = lengths[mode], block.series[:, mode].copy()
+        others = other_points(sides, block.series, mode)
+    loss, *result = Equations.zeros(rank, rows, width)
+    _, *scratch = Equations.zeros(rank, CHUNK + 1, width)
+    unmoved = aligned_zeros(CHUNK, width)
+    for start in range(0, len(points), CHUNK):
+        part = slice(start, start + CHUNK)
+        loss += row_equations(block.by_series, start, time_rows, points[part], code, *scratch).sum()
+        fold_equations(*scratch, unmoved, others[part], owners[part], *result)
+    return Equations(loss, *result)
+
+
+def total_loss(blocks: Blocks, loss: LossCode, factors: Factors) -> float:
+    task = partial(_block_loss, sides=factors[:-1], loss=loss)
+    return sum(blocks.map(task, blocks.parts, blocks.split(factors[-1])))
+
+
+def _block_loss(block: Block, time_rows: np.ndarray, sides: Factors, loss: LossCode) -> float:
+    design = series_points(sides, block.series)
+    return row_losses(block.by_slot, 0, design, in_lanes(time_rows), loss).sum()
+
+
+def series_points(sides: Factors, series: np.ndarray) -> np.ndarray:
+    """Each series' product of rows: its loading on the time factor."""
+    return in_lanes(row_products(sides, series))
+
+
+def other_points(sides: Factors, series: np.ndarray, mode: int) -> np.ndarray:
+    """`series_points` with one mode left out."""
+    return row_products([*sides[:mode], np.ones_like(sides[mode]), *sides[mode + 1 :]], series)
