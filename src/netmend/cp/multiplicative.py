@@ -9,7 +9,7 @@ from netmend.compute.lanes import in_lanes
 from netmend.cp.blocks import Block, Blocks
 from netmend.cp.equations import row_gradient_parts
 from netmend.cp.losses import LossCode
-from netmend.cp.passes import other_points, series_points, total_loss
+from netmend.cp.passes import other_points, series_points, slot_losses
 from netmend.cp.problem import Factors, Problem
 
 MAX_HALVINGS = 12
@@ -49,7 +49,7 @@ def _updated(u: np.ndarray, push: np.ndarray, pull: np.ndarray, problem: Problem
 
 
 def _objective(blocks: Blocks, problem: Problem, factors: Factors) -> float:
-    return total_loss(blocks, problem.loss.code, factors) + problem.penalty(factors)
+    return slot_losses(blocks, problem.loss.code, factors).sum() + problem.penalty(factors)
 
 
 def _gradient_parts(blocks: Blocks, loss: LossCode, factors: Factors, mode: int) -> np.ndarray:

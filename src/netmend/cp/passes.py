@@ -96,14 +96,14 @@ def _side_equations(
     return Equations(loss, *result)
 
 
-def total_loss(blocks: Blocks, loss: LossCode, factors: Factors) -> float:
-    task = partial(_block_loss, sides=factors[:-1], loss=loss)
-    return sum(blocks.map(task, blocks.parts, blocks.split(factors[-1])))
+def slot_losses(blocks: Blocks, loss: LossCode, factors: Factors) -> np.ndarray:
+    task = partial(_slot_losses, sides=factors[:-1], loss=loss)
+    return np.concatenate(list(blocks.map(task, blocks.parts, blocks.split(factors[-1]))))
 
 
-def _block_loss(block: Block, time_rows: np.ndarray, sides: Factors, loss: LossCode) -> float:
+def _slot_losses(block: Block, time_rows: np.ndarray, sides: Factors, loss: LossCode) -> np.ndarray:
     design = series_points(sides, block.series)
-    return row_losses(block.by_slot, 0, design, in_lanes(time_rows), loss).sum()
+    return row_losses(block.by_slot, 0, design, in_lanes(time_rows), loss)
 
 
 def series_points(sides: Factors, series: np.ndarray) -> np.ndarray:

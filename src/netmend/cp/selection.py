@@ -12,16 +12,18 @@ from netmend.cp.blocks import Block, Blocks
 from netmend.cp.driver import Fit, Schedule, fit, scaled_factors
 from netmend.cp.losses import Loss
 from netmend.cp.model import Model
-from netmend.cp.passes import total_loss
+from netmend.cp.passes import slot_losses
 from netmend.cp.problem import Problem
 
-RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64)
+RANKS = (64, 32, 24, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1)
 HELD_OUT = 0.1
 FEWEST_CELLS = 50  # below this, held-out cells say nothing
-TRIAL_SWEEPS = {"newton": 20, "multiplicative": 100}
+TRIAL_SWEEPS = {"newton": 30, "multiplicative": 100}
 STRENGTH_STEP = 3.0
 STRENGTH_RANGE = (1e-5, 1e5)
-WORTHWHILE = 0.99  # a larger rank must bring the held-out loss under this share
+TOLERANCE = 1.005  # the least rank wins whose score is within this of the best
+HOPELESS = 1.25  # smaller ranks are not tried after one that scores this badly
+USUAL_TRIALS = 10
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Request:
 
 class _Trial(NamedTuple):
     score: float
+    rank: int  # as tried; the model may have lost some components
     strength: float
     model: Model
 
@@ -69,7 +72,7 @@ def _problem(blocks: Blocks, request: Request, rank: int, strength: float) -> Pr
 
 class _Search:
     def __init__(self, blocks: Blocks, request: Request, schedule: Schedule) -> None:
-        self.request, self.stage = request, schedule.stage
+        self.request, self.stage, self.trials = request, schedule.stage, 0
         self.schedule = Schedule(
             schedule.solver, TRIAL_SWEEPS[schedule.solver], 1e-3, schedule.seed
         )
@@ -82,46 +85,56 @@ class _Search:
         )
 
     def best(self) -> _Trial:
-        """Climb the ranks, each from the last one's model, until two in turn gain nothing."""
+        """Tune the strength at a generous rank, where the penalty does the pruning; then cut back."""
         shape, cells = self.training.shape, self.training.tally.cells
-        most = min(prod(shape) // max(shape), max(cells // sum(shape), 1) * 4)
-        ranks = [self.request.rank] if self.request.rank else [r for r in RANKS if r <= most]
-        best, latest, misses = None, None, 0
-        for done, rank in enumerate(ranks):
-            if self.stage:
-                progress.advance("choosing the rank", done, len(ranks))
-            latest = self._tuned(rank, latest)
-            if best is None or latest.score < WORTHWHILE * best.score:
-                best, misses = latest, 0
-            elif (misses := misses + 1) == 2:
+        most = min(prod(shape) // max(shape), max(cells // sum(shape), 1) * 2)
+        trials = [self._tuned(self._trial(self.request.rank or min(RANKS[0], most), 1.0))]
+        if self.request.rank:
+            return trials[0]
+        good_enough = trials[0].score * TOLERANCE
+        for rank in (rank for rank in RANKS if rank < trials[0].model.rank):
+            trials.append(self._trial(rank, trials[0].strength, _largest(trials[-1].model, rank)))
+            good_enough = min(good_enough, trials[-1].score * TOLERANCE)
+            if trials[-1].score > HOPELESS * good_enough:
                 break
-        assert best is not None
-        return best
+        smallest = [trial for trial in trials if trial.score <= good_enough][-1]
+        return smallest if smallest is trials[0] else self._tuned(smallest)
 
-    def _tuned(self, rank: int, start: _Trial | None) -> _Trial:
-        """Walk the strength up or down for as long as that helps."""
-        first = self._trial(rank, start.strength if start else 0.1, start)
+    def _tuned(self, first: _Trial) -> _Trial:
+        """Walk the strength up, or else down, for as long as that helps."""
+        best, rank = first, first.rank
         if self.request.ridge is not None and self.request.smooth is not None:
-            return first
-        # A second round at the same strength, so that a rival does not win by its extra sweeps.
-        best = level = self._trial(rank, first.strength, first)
+            return best
         for step in (STRENGTH_STEP, 1 / STRENGTH_STEP):
-            origin = first
-            while STRENGTH_RANGE[0] <= origin.strength * step <= STRENGTH_RANGE[1]:
-                origin = self._trial(rank, origin.strength * step, origin)
-                if not origin.score < 0.998 * best.score:
+            while STRENGTH_RANGE[0] <= best.strength * step <= STRENGTH_RANGE[1]:
+                # Going down, the stronger penalty's model is a sound start. Going up it would
+                # bring its overfitting along.
+                start = best.model if step < 1 else None
+                trial = self._trial(start.rank if start else rank, best.strength * step, start)
+                if not trial.score < best.score:
                     break
-                best = origin
-            if best is not level:
+                best = trial
+            if best is not first:
                 break
         return best
 
-    def _trial(self, rank: int, strength: float, start: _Trial | None) -> _Trial:
+    def _trial(self, rank: int, strength: float, start: Model | None = None) -> _Trial:
+        self.trials += 1
+        if self.stage:
+            progress.advance("choosing settings", self.trials, max(self.trials + 1, USUAL_TRIALS))
         problem = _problem(self.training, self.request, rank, strength)
-        model = fit(self.training, problem, self.schedule, start.model if start else None).model
-        score = total_loss(self.held, problem.loss.code, scaled_factors(model, self.held))
-        print(rank, strength, score)
-        return _Trial(score, strength, model)
+        model = fit(self.training, problem, self.schedule, start).model
+        losses = slot_losses(self.held, problem.loss.code, scaled_factors(model, self.held))
+        # With the roots of the slots' losses, no single spike decides.
+        score = float(np.sqrt(np.maximum(losses, 0)).sum())
+        return _Trial(score, rank, strength, model if self.request.rank else _largest(model, rank))
+
+
+def _largest(model: Model, rank: int) -> Model:
+    """The model's largest components, without those that the penalty has removed."""
+    sizes = np.prod([np.linalg.norm(factor, axis=0) for factor in model.factors], axis=0)
+    live = max(np.count_nonzero(sizes > 1e-6 * sizes.max()), 1)
+    return Model([factor[:, np.argsort(-sizes)[: min(rank, live)]] for factor in model.factors])
 
 
 def _share(block: Block, seed: list[int], held: bool) -> Block:
