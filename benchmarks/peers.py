@@ -15,6 +15,11 @@ class PeerFit(NamedTuple):
     seconds: float
     iterations: int
 
+    @property
+    def milliseconds(self):
+        """The length of one iteration."""
+        return 1e3 * self.seconds / self.iterations
+
 
 def random_start(shape, rank, seed):
     rng = np.random.default_rng(seed)

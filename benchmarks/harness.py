@@ -1,0 +1,57 @@
+"""What the benchmark commands share: their arguments, a clock for sweeps, and stand-in data."""
+
+import argparse
+import logging
+import time
+from collections.abc import Iterable
+from contextlib import contextmanager
+
+import numpy as np
+
+from netmend import progress
+
+
+def parser_for(description: str, parts: Iterable[str]) -> argparse.ArgumentParser:
+    """A command that runs the named parts, or all of them."""
+    names = list(parts)
+
+    def part(name: str) -> str:
+        if name not in names:
+            raise argparse.ArgumentTypeError(f"{name!r} is none of {', '.join(names)}")
+        return name
+
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", type=part, default=names, help=", ".join(names))
+    parser.add_argument(
+        "--quick", action="store_true", help="small simulated data, to check that the command runs"
+    )
+    return parser
+
+
+@contextmanager
+def sweep_times():
+    """Yield a list that receives the time at which each sweep of a fit ends."""
+    times = []
+    handler, level = logging.Handler(), progress.log.level
+    handler.emit = lambda record: times.append(time.perf_counter())
+    progress.log.addHandler(handler)
+    progress.log.setLevel(logging.DEBUG)
+    progress.log.propagate = False  # pyttb gives the root logger a handler that prints
+    try:
+        yield times
+    finally:
+        progress.log.removeHandler(handler)
+        progress.log.setLevel(level)
+        progress.log.propagate = True
+
+
+def simulated_traffic(nodes: int = 6, slots: int = 240, period: int = 24) -> np.ndarray:
+    """Heavy-tailed flows with a daily rhythm and slow drift, shape (nodes, nodes, slots)."""
+    rng = np.random.default_rng(0x7AFF1C)
+    levels = 100 * rng.lognormal(0, 1.2, (nodes, nodes, 1))
+    phases = 2 * np.pi * np.arange(slots) / period + rng.random((nodes, 1, 1))
+    drift = rng.normal(0, 0.02, (nodes, nodes, slots)).cumsum(axis=-1)
+    noise = rng.normal(0, 0.05, drift.shape)
+    return (levels * np.exp(0.5 * np.sin(phases) + drift + noise)).astype(np.float32)
