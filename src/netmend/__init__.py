@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from netmend.api.decompose import decompose as decompose
     from netmend.api.fill import fill as fill
+    from netmend.api.filled import Filled as Filled
+    from netmend.api.summary import Summary as Summary
     from netmend.cells import Cells as Cells
     from netmend.cp.driver import Fit as Fit
     from netmend.cp.losses import Expectile as Expectile
@@ -17,10 +19,12 @@ if TYPE_CHECKING:
 _HOMES = {
     "Cells": "cells",
     "Expectile": "cp.losses",
+    "Filled": "api.filled",
     "Fit": "cp.driver",
     "Model": "cp.model",
     "NetmendError": "errors",
     "Poisson": "cp.losses",
+    "Summary": "api.summary",
     "decompose": "api.decompose",
     "fill": "api.fill",
 }

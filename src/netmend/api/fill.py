@@ -1,0 +1,147 @@
+"""`netmend.fill`: labels off, fill each value column, labels on."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from netmend.api.filled import Filled
+from netmend.api.inputs import as_dataset, as_reading, is_paths
+from netmend.errors import NetmendError, check_whole
+from netmend.formats.sources import expand
+from netmend.formats.write import check_target, output_format
+from netmend.recovery.recover import recover
+from netmend.recovery.result import Estimate, Percentiles
+from netmend.recovery.settings import Settings
+from netmend.status import Status
+from netmend.storage import PathLike
+from netmend.tables.activity import in_long_gaps
+from netmend.tables.dataset import Dataset, Mended, TimeAxis
+from netmend.tables.durations import parse_duration
+from netmend.tables.options import Names, Reading, as_names
+from netmend.tables.totals import group_series, hold_to_totals, sum_groups
+
+Length = int | str | timedelta
+
+
+def fill(
+    data: Any,
+    *,
+    expectile: float = 0.5,
+    period: Length | None = None,
+    interval: float = 0.9,
+    seed: int = 0,
+    max_gap: Length | None = None,
+    exclude: Any = None,
+    sum_by: Names | None = None,
+    out: PathLike | None = None,
+    **options: Any,
+) -> Filled:
+    """Estimate the missing cells of `data`, with an interval for each.
+
+    Args:
+        data: An array with time last and NaN or a mask for missing, `Cells`, a pandas or Polars
+            table (long or wide), an xarray `DataArray`, or paths of files.
+        expectile: Above 0.5, fills lean high, for when an underestimate costs more.
+        period: The length of the traffic's cycle, in slots or as "1d". Found if left out.
+        interval: The share of true values that should lie between `lower` and `upper`.
+        seed: The same seed gives the same result.
+        max_gap: Gaps longer than this, in slots or as "2h", stay empty.
+        exclude: Known downtime, which stays empty: windows `(start, end)` or
+            `(start, end, {key: label})`, or for an array a boolean mask.
+        sum_by: Keys to keep; the series are summed over the others after filling.
+        out: A file to write the result to, in the format that its name asks for.
+        **options: How to read a table, such as `time`, `keys`, `values`, `step` or `counter`.
+    """
+    settings = Settings(expectile, None, interval, seed)
+    reading = as_reading(options)
+    if out is not None:
+        check_target(out, expand(data) if is_paths(data) else ())
+        output_format(out)
+    dataset = as_dataset(data, reading)
+    slots = dataset.time.period if period is None else in_slots(period, dataset.time, "period")
+    if slots is not None and slots < len(dataset.time.labels):
+        settings = replace(settings, period=slots)
+    filled = fill_dataset(
+        dataset,
+        settings,
+        max_gap=None if max_gap is None else in_slots(max_gap, dataset.time, "max_gap"),
+        downtime=None if exclude is None else _downtime(dataset, exclude, reading),
+        sum_by=sum_by,
+    )
+    if out is not None:
+        filled.save(out)
+    return filled
+
+
+def fill_dataset(
+    dataset: Dataset,
+    settings: Settings,
+    max_gap: int | None = None,
+    downtime: np.ndarray | None = None,
+    sum_by: Names | None = None,
+) -> Filled:
+    """Fill each measure by itself. `downtime` is a mask of series × slots."""
+    sums, group = (dataset, None) if sum_by is None else group_series(dataset, as_names(sum_by))
+    keys = dataset.keys if dataset.modes else np.zeros((1, 1), np.int64)
+    measures, estimates, methods, quantiles = dict(dataset.measures), {}, {}, {}
+    for name, measure in dataset.measures.items():
+        if len(measures) > 1 and np.isnan(measure.values).all():
+            raise NetmendError(f"column {name!r} has no measured value; leave it out with --values")
+        idle = _either(measure.inactive, downtime)
+        unknown = None
+        if max_gap is not None:
+            missing = np.isnan(measure.values)
+            unknown = in_long_gaps(missing if idle is None else missing & ~idle, max_gap)
+        recovery = recover(measure.values, keys, settings, _either(idle, unknown))
+        estimate = recovery.estimate
+        quantile: Callable[[float], Percentiles] = recovery.quantile
+        if measure.spans is not None:
+            estimate = hold_to_totals(estimate, measure.spans, unknown)
+        if group is not None:
+            measures[name], estimate = sum_groups(estimate, group, unknown)
+            quantile = _quantiles_of(estimate)
+        estimates[name], methods[name], quantiles[name] = estimate, recovery.method, quantile
+    if group is not None:
+        dataset = replace(sums, measures=measures, layout=dataset.layout.summed())
+    return Filled(Mended(dataset, estimates), settings, methods, quantiles)
+
+
+def in_slots(length: Length, time: TimeAxis, name: str) -> int:
+    """A whole number counts slots; anything else is a length of time."""
+    if isinstance(length, str) and length.strip().isdigit():
+        length = int(length)
+    if not isinstance(length, str | timedelta):
+        check_whole(name, length, least=0 if name == "max_gap" else 1)
+    if isinstance(length, Integral | int):
+        return int(length)
+    if not time.clock:
+        raise NetmendError(f"the data has no timestamps, so give {name} as a number of slots")
+    return parse_duration(length, name) // time.step
+
+
+def _downtime(dataset: Dataset, exclude: Any, reading: Reading) -> np.ndarray:
+    from netmend.tables.downtime import downtime
+
+    return downtime(dataset, exclude, reading)
+
+
+def _either(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return first if second is None else second if first is None else first | second
+
+
+def _quantiles_of(estimate: Estimate) -> Callable[[float], Percentiles]:
+    """For sums: the quantiles of the values, of each bound, and of wholly measured slots."""
+
+    def quantile(q: float) -> Percentiles:
+        measured = np.where(estimate.status <= Status.SUSPECT, estimate.values, np.nan)
+        parts = np.stack([*estimate[:3], measured])
+        some = ~np.isnan(parts).all(axis=2)
+        result = np.full(some.shape, np.nan)
+        result[some] = np.nanquantile(parts[some], q, axis=1)
+        return Percentiles(*result)
+
+    return quantile

@@ -1,0 +1,48 @@
+"""Whatever a user passes as data, as the one labelled type."""
+
+import os
+from dataclasses import fields
+from typing import Any
+
+from netmend.errors import NetmendError
+from netmend.tables.arrays import from_array
+from netmend.tables.dataset import Dataset
+from netmend.tables.options import Reading, listed
+
+
+def as_reading(options: dict[str, Any]) -> Reading:
+    known = [field.name for field in fields(Reading)]
+    if unknown := [name for name in options if name not in known]:
+        raise NetmendError(
+            f"unknown option {listed(unknown)}; input options are {listed(known, 20)}"
+        )
+    return Reading(**options)
+
+
+def is_paths(data: Any) -> bool:
+    items = data if isinstance(data, list | tuple) and data else [data]
+    return all(isinstance(item, str | os.PathLike) for item in items)
+
+
+def as_dataset(data: Any, reading: Reading) -> Dataset:
+    """Each library is imported only when the data comes from it."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if isinstance(data, Dataset):
+        return data
+    if is_paths(data):
+        from netmend.formats.read import read_dataset
+
+        return read_dataset(data, reading)
+    if "xarray" in libraries:
+        from netmend.tables.xarrays import from_xarray
+
+        return from_xarray(data, reading)
+    if "pandas" in libraries:
+        from netmend.tables.pandas_frames import from_pandas
+
+        return from_pandas(data, reading)
+    if "polars" in libraries and hasattr(data, "lazy"):
+        from netmend.tables.table import from_table
+
+        return from_table(data.lazy().collect(), reading)
+    return from_array(data, reading)

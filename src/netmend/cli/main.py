@@ -1,0 +1,59 @@
+"""The `netmend` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from netmend.errors import NetmendError
+
+# A command's module imports NumPy and the rest only inside `run`, so that help is instant.
+COMMANDS = {
+    "fill": "fill the gaps in a file, with an interval for each fill",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"netmend: {message}; see {self.prog} --help\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"netmend {version('netmend')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="netmend", description="Recover missing network-monitoring data.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        module = import_module(f"netmend.cli.{name}")
+        command = commands.add_parser(name, help=purpose, description=module.__doc__)
+        module.configure(command)
+        command.add_argument("-q", "--quiet", action="store_true", help="no progress or summary")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    from netmend.cli.terminal import showing_logs
+
+    try:
+        with showing_logs(progress=not args.quiet):
+            return args.run(args) or 0
+    except NetmendError as error:
+        print("netmend:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,0 +1,66 @@
+"""JSON Lines, or one JSON array of records."""
+
+import io
+import json
+import re
+from typing import IO, Any
+
+import polars as pl
+
+from netmend.errors import NetmendError
+from netmend.formats.delimited import as_iso_text
+from netmend.formats.headers import numbered
+from netmend.formats.sources import Source
+from netmend.tables.options import Reading
+
+
+def read(source: Source, reading: Reading) -> pl.DataFrame:
+    data = source.utf8(reading.encoding)
+    if not data or data.isspace():
+        raise NetmendError(f"{source.name} is empty")
+    try:
+        table = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
+    except (pl.exceptions.PolarsError, RuntimeError):
+        table = _read_record_by_record(source.name, data.decode())
+    while nested := [name for name, kind in table.schema.items() if kind == pl.Struct]:
+        table = table.unnest(nested, separator=".")
+    return numbered(table, 1).filter(
+        table.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    )
+
+
+def _read_record_by_record(name: str, text: str) -> pl.DataFrame:
+    """The slow path: arrays, records spread over lines, mixed types, NaN; or the line at fault."""
+    decoder, space = json.JSONDecoder(parse_constant=float), re.compile(r"\s*")
+    records: list[Any] = []
+    at = 0
+    try:
+        while (at := space.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            item, at = decoder.raw_decode(text, at)
+            records += item if isinstance(item, list) else [item]
+    except json.JSONDecodeError as error:
+        raise NetmendError(
+            f"line {error.lineno} of {name} is not valid JSON ({error.msg}); correct or delete it"
+        ) from error
+    if not records or not all(isinstance(record, dict) for record in records):
+        raise NetmendError(f"{name} must hold JSON objects, one for each row")
+    names = dict.fromkeys(key for record in records for key in record)
+    return pl.DataFrame([column_of(key, [record.get(key) for record in records]) for key in names])
+
+
+def column_of(name: str, cells: list[Any]) -> pl.Series:
+    """Typed where the cells are of one plain type, and text otherwise."""
+    kinds = {type(cell) for cell in cells} - {type(None)}
+    if kinds == {int, float} or kinds == {float}:
+        return pl.Series(name, cells, pl.Float64, strict=False)
+    if len(kinds) == 1 and not kinds & {dict, list}:
+        try:
+            return pl.Series(name, cells)
+        except (OverflowError, TypeError):
+            pass
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+
+
+def write(table: pl.DataFrame, file: IO[bytes]) -> None:
+    times = [as_iso_text(column) for column in table if column.dtype == pl.Datetime]
+    table.with_columns(times).write_ndjson(file)

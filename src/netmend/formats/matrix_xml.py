@@ -1,0 +1,76 @@
+"""TOTEM and SNDlib XML: one traffic matrix to a file."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import polars as pl
+
+from netmend.errors import NetmendError
+from netmend.formats.sources import Source
+from netmend.tables.columns import FILE
+from netmend.tables.options import listed
+
+_SCHEMA = dict.fromkeys(("origin", "destination", "value"), pl.String)
+_STAMP = r"(\d{4})-?(\d\d)-?(\d\d)[-T_ ]?(\d\d)[-:]?(\d\d)(?::(\d\d))?"
+
+Demands = list[tuple[str | None, str | None, str | None]]
+
+
+def read_all(sources: Iterable[Source]) -> tuple[pl.DataFrame, str]:
+    """The long table, and a note of its unit."""
+    parts, silent, units = [], [], set()
+    for source in sources:
+        time, unit, demands = _read(source)
+        units |= {unit.strip()} - {""}
+        place = [pl.lit(time).alias("time"), pl.lit(source.name).alias(FILE)]
+        if demands:
+            parts.append(pl.DataFrame(demands, _SCHEMA, orient="row").with_columns(place))
+        else:
+            silent.append(place)
+    if not parts:
+        raise NetmendError("the XML holds no demands; pass the whole folder of matrices")
+    if len(units) > 1:
+        raise NetmendError(f"the files mix the units {listed(sorted(units))}; fill each set alone")
+    # A file with no demands still stands for its slot.
+    blank = parts[0].head(1).with_columns(value=pl.lit(None, pl.String))
+    table = pl.concat([*parts, *(blank.with_columns(place) for place in silent)])
+    note = f"traffic matrices in {units.pop() if units else 'no stated unit'}"
+    return table.select("time", *_SCHEMA, FILE), note
+
+
+def _read(source: Source) -> tuple[str, str, Demands]:
+    try:
+        root = ElementTree.fromstring(source.data)
+    except ElementTree.ParseError as error:
+        raise NetmendError(f"{source.name} is not well-formed XML: {error}") from error
+    reader = {"TrafficMatrixFile": _totem, "network": _sndlib}.get(root.tag.rpartition("}")[2])
+    if reader is None:
+        raise NetmendError(f"{source.name} is neither a TOTEM nor an SNDlib traffic matrix")
+    stated, unit, demands = reader(root)
+    found = re.search(_STAMP, stated) or re.search(_STAMP, PurePath(source.name).name)
+    if not found:
+        raise NetmendError(f"{source.name} states no time; name it like TM-2004-03-01-0005.xml")
+    return "{}-{}-{}T{}:{}:{}".format(*found.groups("00")), unit, demands
+
+
+def _totem(root: Element) -> tuple[str, str, Demands]:
+    unit = root.find("info/units/unit[@type='bandwidth']")
+    demands = [
+        (origin.get("id"), target.get("id"), target.text)
+        for origin in root.iterfind("IntraTM/src")
+        for target in origin.iterfind("dst")
+    ]
+    return root.findtext("info/date", ""), "" if unit is None else unit.get("value", ""), demands
+
+
+def _sndlib(root: Element) -> tuple[str, str, Demands]:
+    space = root.tag.removesuffix("network")
+    source, target, value = (space + tag for tag in ("source", "target", "demandValue"))
+    demands = [
+        (demand.findtext(source), demand.findtext(target), demand.findtext(value))
+        for demand in root.iter(space + "demand")
+    ]
+    return root.findtext("{*}meta/{*}time", ""), root.findtext("{*}meta/{*}unit", ""), demands

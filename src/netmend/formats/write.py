@@ -1,0 +1,108 @@
+"""A result written in the format that the file's name asks for."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from netmend.errors import NetmendError
+from netmend.formats.sources import COMPRESSORS, format_of
+from netmend.storage import PathLike, atomic_path
+from netmend.tables.dataset import Mended
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Writers take (table, file) or (mended, file), and load when they are used.
+_TABLES = {
+    "csv": "formats.delimited:write",
+    "tsv": "formats.delimited:write_tabs",
+    "jsonl": "formats.json_lines:write",
+    "parquet": "formats.parquet:write",
+    "xlsx": "formats.excel:write",
+}
+_WHOLE = {
+    "npy": "formats.numpy_files:write_npy",
+    "npz": "formats.numpy_files:write_npz",
+    "mat": "formats.matlab:write",
+    "tns": "formats.tns:write",
+}
+
+
+def check_target(
+    target: PathLike, inputs: Sequence[PathLike] = (), overwrite: bool = False
+) -> None:
+    """Refuse, before any work is done, a file that cannot be written or is one of the inputs."""
+    path = Path(target)
+    if path.is_dir() or not path.resolve().parent.is_dir():
+        fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise NetmendError(f"cannot write {target}: {fault}")
+    if not overwrite and path.exists():
+        for source in map(Path, inputs):
+            if source.exists() and source.samefile(path):
+                raise NetmendError(
+                    f"{target} is the input; choose another name, or pass --overwrite"
+                )
+
+
+def output_format(target: PathLike) -> str:
+    kind = "csv" if is_stream(target) else format_of(target)
+    if kind not in _TABLES | _WHOLE:
+        endings = ", ".join(f".{name}" for name in _TABLES | _WHOLE)
+        raise NetmendError(f"cannot tell a format from the name {target}; end it in {endings}")
+    return str(kind)
+
+
+def is_stream(target: PathLike) -> bool:
+    """Standard output, a pipe or a device: written to, never replaced."""
+    path = Path(target)
+    return os.fspath(target) in ("-", "/dev/stdout") or path.is_fifo() or path.is_char_device()
+
+
+def write_mended(mended: Mended, target: PathLike, long: bool = False) -> None:
+    """A wide input stays wide and holds the values only, unless `long`."""
+    if (kind := output_format(target)) in _WHOLE:
+        with open_output(target) as file:
+            _writer(_WHOLE[kind])(mended, file)
+        return
+    from netmend.tables.long import own_layout, to_long
+    from netmend.tables.wide import WideLayout
+
+    layout = own_layout(mended.dataset)
+    if isinstance(layout, WideLayout) and not long:
+        write_table(layout.restore(mended.dataset, mended.part("values")), target)
+    else:
+        write_table(to_long(mended, compact=kind != "parquet"), target)
+
+
+def write_table(table: "pl.DataFrame", target: PathLike) -> None:
+    if (kind := output_format(target)) not in _TABLES:
+        raise NetmendError(f"{target} cannot hold a table; end its name in .csv or .parquet")
+    with open_output(target) as file:
+        _writer(_TABLES[kind])(table, file)
+
+
+@contextmanager
+def open_output(target: PathLike) -> Iterator[IO[bytes]]:
+    """A binary file, compressed as its name says, that appears whole or not at all."""
+    if os.fspath(target) in ("-", "/dev/stdout"):
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif is_stream(target):
+        with Path(target).open("wb") as stream:
+            yield stream
+    else:
+        compressor = COMPRESSORS.get(Path(target).suffix.lower())
+        with (
+            atomic_path(target) as scratch,
+            (compressor.open if compressor else open)(scratch, "wb") as file,
+        ):
+            yield file
+
+
+def _writer(name: str) -> Callable[[Any, IO[bytes]], None]:
+    module, function = name.split(":")
+    return getattr(import_module(f"netmend.{module}"), function)

@@ -1,0 +1,87 @@
+"""Small tools on Polars columns: labels to indices, and rows named for messages."""
+
+import re
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from netmend.status import WORDS
+
+# Readers add these two columns, so that a message can point into the file.
+LINE, FILE = "#line", "#file"
+# A reader may also mark rows that report downtime, which is no gap to fill.
+DOWN = "#down"
+
+
+def data_columns(table: pl.DataFrame) -> list[str]:
+    return [name for name in table.columns if name not in (LINE, FILE, DOWN)]
+
+
+def locate(table: pl.DataFrame, row: int) -> str:
+    if FILE in table and LINE not in table:
+        row, file = int(row), table[FILE][int(row)]
+        return f"row {row - (table[FILE] == file).arg_true()[0] + 1} of {file}"
+    place = f"line {table[LINE][int(row)]}" if LINE in table else f"row {row}"
+    return f"{place} of {table[FILE][int(row)]}" if FILE in table else place
+
+
+def is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def encode(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct values, a null among them, and each row's index into them."""
+    distinct = column.unique().sort(nulls_last=True)
+    if is_text(column):
+        kinds = pl.Enum(distinct.drop_nulls().cast(pl.String))
+        codes = column.cast(pl.String).cast(kinds).to_physical().cast(pl.Int32)
+    else:
+        codes = column.rank("dense").cast(pl.Int32) - 1
+    return distinct, codes.fill_null(len(distinct) - 1).to_numpy()
+
+
+def encode_labels(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """`encode`, with text that differs only in padding or Unicode form taken as one label."""
+    distinct, codes = encode(column)
+    if distinct.dtype != pl.String:
+        return distinct, codes
+    tidy = distinct.str.normalize("NFC").str.replace_all("\xa0", " ").str.strip_chars()
+    labels = in_natural_order(tidy.fill_null("").unique())
+    return labels, positions(tidy.fill_null(""), labels)[codes]
+
+
+def in_natural_order(labels: pl.Series) -> pl.Series:
+    """Sorted so that node2 comes before node10."""
+    if labels.dtype != pl.String:
+        return labels.sort(nulls_last=True)
+    ordered = sorted(labels, key=lambda x: (re.sub(r"\d+", lambda n: n[0].zfill(20), x), x))
+    return pl.Series(labels.name, ordered, pl.String)
+
+
+def positions(some: pl.Series, among: pl.Series) -> np.ndarray:
+    place = {label: index for index, label in enumerate(among)}
+    return np.array([place[label] for label in some], np.int32)
+
+
+def as_labels(labels: Any) -> pl.Series:
+    """A mode's or the time axis's labels as a Polars column."""
+    if isinstance(labels, np.ndarray) and labels.dtype == object:
+        return pl.Series([str(label) for label in labels])
+    return labels if isinstance(labels, pl.Series) else pl.Series(labels)
+
+
+def as_column(name: str, cells: np.ndarray) -> pl.Series:
+    """A flat run of a layout's matrix as a column: status as words, empty cells as nulls."""
+    if cells.dtype == np.uint8:
+        return pl.Series(name, WORDS, pl.Enum(WORDS)).gather(cells)
+    if not np.ma.isMaskedArray(cells):
+        return pl.Series(name, cells, nan_to_null=True)
+    plain = np.ma.getdata(cells)
+    if plain.dtype == object:
+        plain = plain.astype(float if isinstance(plain[0], float) else _integer_type(plain))
+    return pl.Series(name, plain).set(pl.Series(np.ma.getmaskarray(cells)), None)
+
+
+def _integer_type(integers: np.ndarray) -> type:
+    return np.uint64 if integers.max() >= 2**63 else np.int64

@@ -1,0 +1,105 @@
+"""Value columns as numbers. Text is parsed a whole column at a time, never guessed by row."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from netmend.errors import NetmendError
+from netmend.tables.columns import is_text, locate
+
+EXACT_FLOATS = 2**53
+# "U" is rrdtool's unknown, and words that begin with # are spreadsheet errors.
+_MISSING = r"(?i)^(|-+|–|—|\?|u|na|n/a|-?nan|null|none|nil|missing|undefined|<na>|\\n|#.*)$"
+_SPACES = "[ \xa0\u202f'’]"
+
+
+class Numbers(NamedTuple):
+    """`floats` has NaN for missing. `exact` holds integers, if some are past 2^53."""
+
+    floats: np.ndarray
+    exact: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Numbers":
+        return Numbers(self.floats[rows], None if self.exact is None else self.exact[rows])
+
+
+def looks_numeric(column: pl.Series) -> bool:
+    """Mostly numbers, so that one bad cell is reported instead of making the column a key."""
+    if not is_text(column):
+        return column.dtype.is_numeric() or column.dtype == pl.Null
+    text = _present(column.gather_every(len(column) // 2000 + 1)).drop_nulls()
+    grouped = rf"\d{{1,3}}(,\d{{3}})+(\.\d+)?|\d{{1,3}}((\.|{_SPACES})\d{{3}})+,\d+|\d+( \d{{3}})+"
+    plain = r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
+    numeric = text.str.replace_all(_SPACES, " ").str.contains(rf"^[-+]?({plain}|{grouped})$")
+    return 2 * numeric.sum() >= len(text)
+
+
+def parse_numbers(table: pl.DataFrame, name: str, decimal: str | None = None) -> Numbers:
+    column = source = table[name]
+    if is_text(column):
+        source = column.cast(pl.String)
+        column = source.cast(pl.Float64, strict=False)
+        if decimal == "," or column.null_count() > source.null_count():
+            source = _plain(table, name, decimal)
+            column = source.cast(pl.Float64, strict=False)
+            _refuse(table, name, column.is_null() & source.is_not_null(), "is not a number")
+    elif not (column.dtype.is_numeric() or column.dtype in (pl.Null, pl.Boolean)):
+        raise NetmendError(f"column {name!r} holds {column.dtype}, not numbers; see --values")
+    column = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
+    _refuse(table, name, column.is_infinite(), "is infinite")
+    floats = column.to_numpy()
+    if source.dtype.is_float() or not (np.abs(floats) >= EXACT_FLOATS).any():
+        return Numbers(floats)
+    return Numbers(floats, _integers(source, floats))
+
+
+def _integers(source: pl.Series, floats: np.ndarray) -> np.ndarray | None:
+    if source.dtype == pl.String:
+        source = source.str.replace(r"\.0*$", "")
+    for kind in (pl.Int64, pl.UInt64):
+        whole = source.cast(kind, strict=False)
+        if whole.null_count() == np.isnan(floats).sum():
+            return whole.fill_null(0).to_numpy()
+    return None
+
+
+def _present(column: pl.Series) -> pl.Series:
+    text = column.cast(pl.String).str.strip_chars()
+    return text.set(text.str.contains(_MISSING).fill_null(False), None)
+
+
+def _plain(table: pl.DataFrame, name: str, decimal: str | None) -> pl.Series:
+    """The column with a decimal point and no thousands marks."""
+    text = _present(table[name])
+    if decimal != "," and not text.str.contains(f",|{_SPACES}").any():
+        return text
+    fits = {mark: _written_with(text, mark) for mark in (decimal or ".,")}
+    marks = [mark for mark, fit in fits.items() if fit.all()]
+    if len(marks) == 2 and (commas := text.str.contains(",")).any():
+        remedy = "pass --decimal , if the comma is a decimal mark, or --decimal . if it is not"
+        _refuse(table, name, commas, "is ambiguous", remedy)
+    mark = max(fits, key=lambda mark: fits[mark].sum())
+    _refuse(table, name, ~fits[mark], f"is not a number with the decimal mark {mark!r}")
+    thousands = "," if mark == "." else r"\."
+    return text.str.replace_all(f"{thousands}|{_SPACES}", "").str.replace(",", ".", literal=True)
+
+
+def _written_with(text: pl.Series, mark: str) -> pl.Series:
+    thousands = "," if mark == "." else r"\."
+    whole = rf"(\d*|[1-9]\d{{0,2}}(({thousands}|{_SPACES})\d{{3}})+)"
+    return text.str.contains(rf"^[-+]?{whole}([{mark}]\d*)?([eE][-+]?\d+)?$")
+
+
+def _refuse(
+    table: pl.DataFrame,
+    name: str,
+    bad: pl.Series,
+    fault: str,
+    remedy: str = "correct it, or leave it empty to have it filled",
+) -> None:
+    if bad.any():
+        row = bad.arg_true()[0]
+        raise NetmendError(
+            f"{locate(table, row)}: {table[name][row]!r} in column {name!r} {fault}; {remedy}"
+        )

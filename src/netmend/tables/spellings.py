@@ -1,0 +1,95 @@
+"""Timestamps written as text: find the one spelling that a column uses, and parse by it."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from netmend.errors import NetmendError
+from netmend.tables.durations import SECOND
+
+_OFFSET = r"(?i)(:\d\d(?:[.,]\d+)?(?: ?[ap]m)?|T\d{4,6})"
+_OFFSET += r"( ?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?))$"
+_DAY_FIRST = [f"%d{mark}%m{mark}{year}" for year in ("%y", "%Y") for mark in "/.-"]
+_MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for year in ("%y", "%Y") for mark in "/-"]
+_NAMED = ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y"]
+_NAMED += ["%a, %d %b %Y", "%d/%b/%Y"]
+_YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
+_CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%I:%M%p"]
+_COMPACT = {8: ["%Y%m%d"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"]}
+_COMPACT |= {13: ["%Y%m%d-%H%M", "%Y%m%dT%H%M"], 15: ["%Y%m%dT%H%M%S"]}
+_LOOKS_LIKE_A_DATE = re.compile(
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d{8}[-T]\d{4,6}"
+    r"|(\w{3}, )?\d\d?[-/ ][A-Za-z]{3,9}[-/ ]\d\d(\d\d)?|[A-Za-z]{3,9} \d\d?,? \d{4})($|[TtZ ,_:+])"
+)
+
+
+class Spelled(NamedTuple):
+    """`wall` is null where the text is no time. `offsets` are ticks east of UTC, or null."""
+
+    wall: pl.Series
+    offsets: pl.Series
+    suffixes: pl.Series
+    pattern: str
+
+
+def looks_like_a_date(text: str) -> bool:
+    return bool(_LOOKS_LIKE_A_DATE.match(text))
+
+
+def parse_text(text: pl.Series, date_order: str | None) -> Spelled:
+    """Parse distinct timestamps. The clock part may vary, as spreadsheets drop a midnight's."""
+    text = text.str.strip_chars().str.replace_all(r"\s+", " ")
+    suffixes = text.str.extract(_OFFSET, 2)
+    text = text.str.replace(_OFFSET, "${1}").str.replace(r"(:\d\d),(\d+)$", "${1}.${2}")
+    dates = _YEAR_FIRST + _NAMED
+    dates += [] if date_order == "mdy" else _DAY_FIRST
+    dates += [] if date_order == "dmy" else _MONTH_FIRST
+    sample = text.gather_every(len(text) // 20 + 1)
+    readings = [
+        _read(text, _with_clocks(date))
+        for date in dates
+        if sample.str.to_date(date, strict=False, exact=False).is_not_null().any()
+    ]
+    readings.append(_read(text, _COMPACT.get(len(text[len(text) // 2] or ""), [])))
+    wall, pattern = min(readings, key=lambda reading: reading[0].null_count())
+    for other, _ in readings:
+        if other.null_count() == wall.null_count() == 0 and (differs := other != wall).any():
+            raise NetmendError(
+                f"the date {text.filter(differs)[0]!r} can be read day first or month first; "
+                "pass --date-order dmy or --date-order mdy"
+            )
+    return Spelled(wall, _offsets(suffixes), suffixes, pattern)
+
+
+def _with_clocks(date: str) -> list[str]:
+    joints = ["T", " ", "_"] if date == "%Y-%m-%d" else [" ", ", ", ":"]
+    return [date + joint + clock for joint in joints for clock in _CLOCKS] + [date]
+
+
+def _read(text: pl.Series, patterns: list[str]) -> tuple[pl.Series, str]:
+    """Each stamp by the first pattern that fits it, and the pattern that fits most."""
+    wall = pl.Series([None] * len(text), dtype=pl.Int64)
+    best, most = "", 0
+    for pattern in patterns:
+        if not wall.null_count():
+            break
+        parsed = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        # %Y also takes two digits, which would put 03/04/26 in the year 3.
+        parsed = parsed.set((parsed.dt.year() < 1000).fill_null(False), None).cast(pl.Int64)
+        if (count := parsed.count()) > most:
+            best, most = pattern, count
+        wall = wall.zip_with(wall.is_not_null(), parsed)
+    return wall, best
+
+
+def _offsets(suffixes: pl.Series) -> pl.Series:
+    def ticks(suffix: str) -> int:
+        if not (found := re.search(r"([-+])(\d\d):?(\d\d)?", suffix)):
+            return 0
+        minutes = 60 * int(found[2]) + int(found[3] or 0)
+        return int(np.copysign(minutes * 60 * SECOND, int(found[1] + "1")))
+
+    known = {suffix: ticks(suffix) for suffix in suffixes.drop_nulls().unique()}
+    return pl.Series([known.get(suffix) for suffix in suffixes], dtype=pl.Int64)

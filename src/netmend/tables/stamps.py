@@ -1,0 +1,158 @@
+"""A time column as ticks, and ticks back in the column's own spelling."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from netmend.errors import NetmendError
+from netmend.tables.columns import encode, is_text, locate
+from netmend.tables.durations import SECOND
+from netmend.tables.options import Reading
+from netmend.tables.spellings import parse_text
+
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$"
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Row r has the time `ticks[codes[r]]`, which the input wrote as `given[codes[r]]`.
+
+    `spell` writes other ticks the same way. `offset` is local time's lead on the first tick.
+    """
+
+    given: pl.Series
+    ticks: np.ndarray
+    codes: np.ndarray
+    spell: Callable[[np.ndarray], pl.Series]
+    clock: bool = True
+    zoned: bool = False
+    offset: int = 0
+
+
+def parse_stamps(
+    table: pl.DataFrame, name: str, reading: Reading, series: np.ndarray | None = None
+) -> Stamps:
+    """`series` (each row's) tells the two passes of a repeated daylight-saving hour apart."""
+    given, codes = encode(table[name])
+
+    def refuse(bad: pl.Series, fault: str) -> None:
+        if bad.any():
+            row = int(bad.to_numpy()[codes].argmax())
+            cell = table[name][row] or ""
+            raise NetmendError(f"{locate(table, row)}: {cell!r} in column {name!r} {fault}")
+
+    not_a_time = "is not a time like the others; correct or delete that row, or see --time"
+    refuse(given.is_null(), not_a_time)
+    if given.dtype in (pl.Datetime, pl.Date):
+        stamps = _typed(given, codes)
+    elif given.dtype.is_temporal() or given.dtype.is_nested():
+        raise NetmendError(f"column {name!r} holds {given.dtype}, not dates or numbers; see --time")
+    elif _mostly_numbers(text := given.cast(pl.String).str.strip_chars()):
+        refuse(~text.cast(pl.Float64, strict=False).is_finite().fill_null(False), not_a_time)
+        return _numeric(given, text, codes)
+    else:
+        wall, offsets, suffixes, pattern = parse_text(text, reading.date_order)
+        refuse(wall.is_null(), not_a_time)
+        if offsets.count():
+            refuse(offsets.is_null(), "has no UTC offset, while other rows do; add it")
+        stamps = _textual(given, codes, wall, offsets, suffixes, pattern)
+    if reading.timezone is None or stamps.zoned:
+        return stamps
+    first, second = (_to_utc(stamps.ticks, reading.timezone, x) for x in ("earliest", "latest"))
+    refuse(first.is_null(), f"does not exist in {reading.timezone}; check --timezone")
+    return _localised(stamps, first.to_numpy(), second.to_numpy(), reading.timezone, series)
+
+
+def _mostly_numbers(text: pl.Series) -> bool:
+    numbers = text.cast(pl.Float64, strict=False).count()
+    return 2 * numbers > len(text) and not text.str.contains(_COMPACT_DATE).all()
+
+
+def _typed(given: pl.Series, codes: np.ndarray) -> Stamps:
+    zone = getattr(given.dtype, "time_zone", None)
+    ticks = given.dt.epoch("us").to_numpy()
+
+    def spell(ticks: np.ndarray) -> pl.Series:
+        return pl.Series(ticks).cast(pl.Datetime("us", zone)).cast(given.dtype)
+
+    wall = given.dt.replace_time_zone(None) if zone else given
+    offset = wall.dt.epoch("us")[0] - int(ticks[0])
+    return Stamps(given, ticks, codes, spell, zoned=zone is not None, offset=offset)
+
+
+def _numeric(given: pl.Series, text: pl.Series, codes: np.ndarray) -> Stamps:
+    """Epoch seconds to nanoseconds, told apart by size; smaller numbers count slots."""
+    floats = text.cast(pl.Float64).to_numpy()
+    size = np.median(np.abs(floats))
+    per_second = 1000 ** int(np.searchsorted([1e11, 1e14, 1e17], size, side="right"))
+    whole = text.cast(pl.Int64, strict=False)
+    if per_second > SECOND and not whole.null_count():
+        ticks = whole.to_numpy() // 1000
+    else:
+        ticks = np.rint(np.clip(floats * (SECOND / per_second), -4e18, 4e18)).astype(np.int64)
+
+    def spell(ticks: np.ndarray) -> pl.Series:
+        if per_second > SECOND:
+            return pl.Series(ticks * 1000).cast(given.dtype)
+        numbers, rest = np.divmod(ticks, SECOND // per_second)
+        spelled = pl.Series(ticks / (SECOND // per_second) if rest.any() else numbers)
+        return spelled.cast(pl.String if is_text(given) else given.dtype)
+
+    return Stamps(given, ticks, codes, spell, clock=bool(size >= 1e8), zoned=bool(size >= 1e8))
+
+
+def _textual(
+    given: pl.Series,
+    codes: np.ndarray,
+    wall: pl.Series,
+    offsets: pl.Series,
+    suffixes: pl.Series,
+    pattern: str,
+) -> Stamps:
+    leads = offsets.fill_null(0).to_numpy()
+    known = wall.to_numpy() - leads
+    order = np.argsort(known)
+
+    def spell(ticks: np.ndarray) -> pl.Series:
+        before = order[np.maximum(np.searchsorted(known[order], ticks, side="right") - 1, 0)]
+        text = pl.Series(ticks + leads[before]).cast(pl.Datetime("us")).dt.to_string(pattern)
+        text += suffixes.fill_null("").gather(before)
+        return text if is_text(given) else text.cast(given.dtype)
+
+    return Stamps(given, known, codes, spell, True, offsets.count() > 0, int(leads[order[0]]))
+
+
+def _to_utc(wall: np.ndarray, zone: str, ambiguous: str) -> pl.Series:
+    try:
+        ZoneInfo(zone)
+    except (KeyError, ValueError, OSError) as error:
+        raise NetmendError(f"unknown time zone {zone!r}; use a name like Europe/Paris") from error
+    local = pl.Series(wall).cast(pl.Datetime("us"))
+    choice = pl.Series([ambiguous])
+    return local.dt.replace_time_zone(zone, ambiguous=choice, non_existent="null").dt.epoch("us")
+
+
+def _localised(
+    stamps: Stamps, first: np.ndarray, second: np.ndarray, zone: str, series: np.ndarray | None
+) -> Stamps:
+    """In the hour that comes twice, a series is on its second pass once its time steps back."""
+    codes = stamps.codes.copy()
+    rows = np.flatnonzero((first != second)[codes])
+    twice = pl.DataFrame(
+        {"tick": first[codes[rows]], "series": 0 * rows if series is None else series[rows]}
+    )
+    tick = pl.col("tick")
+    back = (tick <= tick.shift()).fill_null(False).cum_max().over("series", tick // (10**13))
+    codes[rows[twice.select(back).to_series().to_numpy()]] += len(first)
+
+    def spell(ticks: np.ndarray) -> pl.Series:
+        local = pl.Series(ticks).cast(pl.Datetime("us", zone)).dt.replace_time_zone(None)
+        return stamps.spell(local.dt.epoch("us").to_numpy())
+
+    used, codes = np.unique(codes, return_inverse=True)
+    ticks = np.concatenate([first, second])[used]
+    offset = int(stamps.ticks.min() - first.min())
+    return Stamps(stamps.given.gather(used % len(first)), ticks, codes, spell, True, True, offset)
