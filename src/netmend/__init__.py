@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from netmend.api.decompose import decompose as decompose
+    from netmend.api.evaluate import evaluate as evaluate
     from netmend.api.fill import fill as fill
+    from netmend.api.labelled_model import LabelledModel as LabelledModel
     from netmend.api.filled import Filled as Filled
+    from netmend.api.stream import Stream as Stream
     from netmend.api.summary import Summary as Summary
     from netmend.cells import Cells as Cells
     from netmend.cp.driver import Fit as Fit
@@ -21,11 +24,14 @@ _HOMES = {
     "Expectile": "cp.losses",
     "Filled": "api.filled",
     "Fit": "cp.driver",
+    "LabelledModel": "api.labelled_model",
     "Model": "cp.model",
     "NetmendError": "errors",
     "Poisson": "cp.losses",
+    "Stream": "api.stream",
     "Summary": "api.summary",
     "decompose": "api.decompose",
+    "evaluate": "api.evaluate",
     "fill": "api.fill",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,123 @@
+"""One slot in any of its forms, taken apart into names and values, and the ways back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netmend.cells import as_floats
+from netmend.errors import NetmendError
+from netmend.status import WORDS
+from netmend.tables.arrays import ArrayLayout
+from netmend.tables.dataset import Dataset, Matrices
+from netmend.tables.options import Reading
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a slot was given, so that results can be given in the same way.
+
+    `kind` is array, masked, dict, series, xarray, pandas or polars. `keys` names the modes.
+    """
+
+    kind: str
+    keys: tuple[Any, ...] = ()
+    time: str = "time"
+    columns: tuple[str, ...] = ()
+    wide: bool = False
+
+
+class Slot(NamedTuple):
+    """`values` has one column for each of `measures`. An array has no names and keeps its shape."""
+
+    form: Form
+    names: list[Any] | None
+    values: np.ndarray
+    measures: tuple[str, ...] | None = None
+    time: Any = None
+
+
+def as_slot(data: Any, reading: Reading) -> Slot:
+    if type(data) is np.ndarray:
+        return Slot(Form("array"), None, as_floats(data))
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if isinstance(data, Mapping) and "xarray" not in libraries:
+        return Slot(Form("dict"), list(data), as_floats(list(data.values())).reshape(-1, 1))
+    if "xarray" in libraries:
+        if not hasattr(data, "to_series") or not data.ndim:
+            raise NetmendError("pass one variable of an xarray Dataset, with its time selected")
+        time = data.coords["time"].to_numpy()[()] if "time" in data.coords else None
+        return _of_series(data.to_series(), "xarray")._replace(time=time)
+    if "pandas" in libraries and hasattr(data, "to_frame"):
+        return _of_series(data, "series")
+    if hasattr(data, "columns") and libraries & {"pandas", "polars"}:
+        from netmend.api.stream_tables import slot_of_table
+
+        return slot_of_table(data, reading)
+    return Slot(Form("masked" if np.ma.isMaskedArray(data) else "array"), None, as_floats(data))
+
+
+def _of_series(series: Any, kind: str) -> Slot:
+    values = as_floats(series.astype(object).where(series.notna(), np.nan).to_numpy())
+    # A row of a frame indexed by time is named after its time.
+    time = series.name if hasattr(series.name, "to_datetime64") else None
+    form = Form(kind, tuple(series.index.names))
+    return Slot(form, series.index.tolist(), values.reshape(-1, 1), time=time)
+
+
+@dataclass(frozen=True)
+class SlotLayout:
+    """Results in a slot's own form. With `ahead`, they are a forecast and keep their time axis."""
+
+    form: Form
+    names: list[Any]
+    ahead: bool
+
+    def restore(self, dataset: Dataset, matrices: Matrices) -> Any:
+        kind = self.form.kind
+        if kind in ("array", "masked"):
+            tensor = ArrayLayout(kind == "masked").restore(dataset, matrices)
+            return tensor if self.ahead else tensor[..., 0]
+        if kind in ("pandas", "polars"):
+            from netmend.api.stream_tables import table_of_slot
+
+            table = table_of_slot(self.form, self.names, dataset, matrices)
+            return self._from_polars(table) if kind == "pandas" else table
+        (matrix,) = matrices.values()
+        if matrix.dtype == np.uint8:
+            matrix = np.array(WORDS, object)[matrix]
+        if kind == "dict":
+            cells = matrix if self.ahead else matrix[:, 0].tolist()
+            return dict(zip(self.names, cells, strict=True))
+        return self._indexed(dataset, matrix)
+
+    def to_pandas(self, table: Any) -> Any:
+        """`Filled.to_table` passes its Polars table through here."""
+        by_pandas = self.form.kind in ("pandas", "series", "xarray")
+        return self._from_polars(table) if by_pandas else table
+
+    def summed(self) -> "SlotLayout":
+        return self
+
+    def per_series(self, dataset: Dataset, columns: Matrices) -> Any:
+        raise NetmendError("a stream's result keeps no quantiles")
+
+    def _indexed(self, dataset: Dataset, matrix: np.ndarray) -> Any:
+        import pandas as pd
+
+        index = pd.Index(self.names)
+        if index.nlevels == len(self.form.keys):
+            index = index.set_names(list(self.form.keys))
+        if not self.ahead:
+            series = pd.Series(matrix[:, 0], index)
+            return series.to_xarray() if self.form.kind == "xarray" else series
+        frame = pd.DataFrame(matrix, index, pd.Index(dataset.time.labels, name=dataset.time.name))
+        return frame.stack().to_xarray() if self.form.kind == "xarray" else frame.T
+
+    @staticmethod
+    def _from_polars(table: Any) -> Any:
+        from netmend.tables.long import LongLayout
+        from netmend.tables.pandas_frames import PandasLayout
+
+        return PandasLayout(LongLayout(), None, [], {}).to_pandas(table)

@@ -1,0 +1,1 @@
+"""The online models and their checkpoints. Arrays only."""

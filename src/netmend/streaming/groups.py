@@ -1,0 +1,75 @@
+"""Series that share a node: what their levels and their surprises say of one another.
+
+Each series is in four groups: the whole stream, its first label's, its last label's, and the
+small block of series beside it, which tells something wherever labels come in a telling order.
+"""
+
+import numpy as np
+
+from netmend.compute.jit import kernel
+
+GROUPS = 4
+BLOCK = 4  # Labels on a side.
+TRAIL_DECAY = 0.85
+
+
+def groups_of(coords: np.ndarray) -> np.ndarray:
+    """The groups' numbers, shape (series, GROUPS), from coords of shape (series, modes)."""
+    first, last = coords[:, 0].astype(np.int64), coords[:, -1].astype(np.int64)
+    keys = np.stack([0 * first, first, last, first // BLOCK << 32 | last // BLOCK], axis=1)
+    numbers = np.unique(keys * GROUPS + np.arange(GROUPS), return_inverse=True)[1]
+    return numbers.reshape(-1, GROUPS).astype(np.int32)
+
+
+@kernel
+def _tally(groups: np.ndarray, rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """The sum and the count of `amounts` in each group but the blocks, shape (groups, 2)."""
+    totals = np.zeros((groups.max() + 1, 2))
+    for n, row in enumerate(rows):
+        for g in range(GROUPS - 1):
+            totals[groups[row, g], 0] += amounts[n]
+            totals[groups[row, g], 1] += 1
+    return totals
+
+
+@kernel
+def gravity(groups: np.ndarray, known: np.ndarray, means: np.ndarray, signed: bool) -> np.ndarray:
+    """Each series' level as origin's × destination's / everyone's; a sum, for signed data."""
+    totals = _tally(groups, known, means[known])
+    overall = totals[0, 0] / max(totals[0, 1], 1)
+    levels = (totals[:, 0] + overall) / (totals[:, 1] + 1)
+    out = np.empty(len(groups))
+    for row in range(len(groups)):
+        first, last = levels[groups[row, 1]], levels[groups[row, 2]]
+        out[row] = first + last - overall if signed or overall <= 0 else first * (last / overall)
+    return out
+
+
+@kernel
+def hear(
+    groups: np.ndarray, rows: np.ndarray, surprises: np.ndarray, trails: np.ndarray
+) -> np.ndarray:
+    """The sum and count of the other series' surprises in each group, shape (series, GROUPS, 2).
+
+    A block is too small to say much in one slot, so it adds up `trails`: each series' decaying
+    sum and count of surprises, which this updates.
+    """
+    totals = _tally(groups, rows, surprises)
+    trails *= TRAIL_DECAY
+    for n, row in enumerate(rows):
+        trails[row, 0] += surprises[n]
+        trails[row, 1] += 1
+    for row in range(len(groups)):
+        for part in range(2):
+            totals[groups[row, GROUPS - 1], part] += trails[row, part]
+    peers = np.empty((len(groups), GROUPS, 2), np.float32)
+    for row in range(len(groups)):
+        for part in range(2):
+            for g in range(GROUPS):
+                peers[row, g, part] = totals[groups[row, g], part]
+            peers[row, GROUPS - 1, part] -= trails[row, part]
+    for n, row in enumerate(rows):
+        for g in range(GROUPS - 1):
+            peers[row, g, 0] -= surprises[n]
+            peers[row, g, 1] -= 1
+    return peers

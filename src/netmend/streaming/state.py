@@ -1,0 +1,48 @@
+"""Everything an online model remembers, as plain arrays and JSON."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+
+class Stateful:
+    """Its attributes are arrays, generators, other `Stateful` parts, or values that JSON keeps.
+
+    A checkpoint takes all of them, so that a new attribute cannot be left out by mistake.
+    """
+
+    # Attributes that the constructor rebuilds from the settings.
+    UNSAVED: ClassVar[tuple[str, ...]] = ()
+
+    def dump(self, prefix: str, plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        for name, value in self._saved():
+            if isinstance(value, Stateful):
+                value.dump(f"{prefix}{name}.", plain, arrays)
+            elif isinstance(value, np.ndarray):
+                arrays[prefix + name] = value
+            elif isinstance(value, np.random.Generator):
+                plain[prefix + name] = value.bit_generator.state
+            else:
+                plain[prefix + name] = value
+
+    def restore(self, prefix: str, plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        """Take over what `dump` gave, in an object built from the same settings."""
+        for name, value in self._saved():
+            if isinstance(value, Stateful):
+                value.restore(f"{prefix}{name}.", plain, arrays)
+            elif isinstance(value, np.ndarray):
+                setattr(self, name, arrays[prefix + name])
+            elif isinstance(value, np.random.Generator):
+                value.bit_generator.state = plain[prefix + name]
+            else:
+                setattr(self, name, plain[prefix + name])
+
+    def _saved(self) -> list[tuple[str, Any]]:
+        return [item for item in vars(self).items() if item[0] not in self.UNSAVED]
+
+
+def extended(array: np.ndarray, length: int, fill: float = 0, axis: int = 0) -> np.ndarray:
+    """`array`, lengthened along an axis with `fill`."""
+    padding = [(0, 0)] * array.ndim
+    padding[axis] = (0, length - array.shape[axis])
+    return np.pad(array, padding, constant_values=fill)
