@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from netmend.evaluation.gaps import Gaps
+
 # Slots per day (None where the source has no clock), and slots that one outage lasts.
 PERIOD = {
     "geant": 96,
@@ -85,22 +87,14 @@ def kept(shape: tuple[int, ...], pattern: str, outage_slots: int, seed: int) -> 
     blackout  everything is dark for a fifth of the time, a sixth of `outage_slots` at a stretch
     pairs     a fifth of the series are never measured
     """
-    rng = np.random.default_rng(seed)
-    slots = np.arange(shape[-1])
     if pattern.startswith("sample"):
-        return rng.random(shape) < int(pattern.removeprefix("sample")) / 100
-    if pattern == "outage":
-        stretch = slots // outage_slots
-        keep = (rng.random((shape[0], stretch[-1] + 1)) >= 0.2)[:, stretch]
-        keep = keep.reshape(shape[0], *[1] * (len(shape) - 2), -1)
-    elif pattern == "blackout":
-        stretch = slots // (outage_slots // 6)
-        keep = (rng.random(stretch[-1] + 1) >= 0.2)[stretch]
-    elif pattern == "pairs":
-        keep = rng.random((*shape[:-1], 1)) >= 0.2
+        gaps = Gaps("sample", 1 - int(pattern.removeprefix("sample")) / 100)
     else:
-        raise ValueError(f"unknown pattern {pattern!r}")
-    return np.broadcast_to(keep, shape)
+        gaps = Gaps(
+            pattern, 0.2, {"outage": outage_slots, "blackout": outage_slots // 6}.get(pattern)
+        )
+    origins = np.indices(shape[:-1])[0].ravel()
+    return ~gaps.draw(origins, shape[-1], np.random.default_rng(seed)).reshape(shape)
 
 
 def make(case: str, seed: int = 1) -> Case:

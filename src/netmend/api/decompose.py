@@ -1,7 +1,12 @@
 """`netmend.decompose`."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from netmend.api.inputs import as_reading
+from netmend.api.labelled_model import LabelledModel, labelled_tensor
 from netmend.cells import Cells, as_tensor
 from netmend.compute.threads import serial_blas
 from netmend.cp.blocks import Blocks, blocks_of
@@ -27,6 +32,7 @@ def decompose(
     max_sweeps: int = 200,
     tol: float = 1e-4,
     seed: int = 0,
+    **options: Any,
 ) -> Fit:
     """Fit a CP model to the observed cells of a tensor of order 2 or more, with time last.
 
@@ -34,18 +40,25 @@ def decompose(
     non-negative where the data is, unless `nonnegative=False`. `solver="multiplicative"` is the
     papers' update, which takes no smoothing and no signed data. The fit stops once a sweep lowers
     the objective by less than the share `tol`.
+
+    `data` is anything that `fill` takes, and `options` say how to read it. For a table, a
+    `DataArray` or a file, `model.labels` names the rows of each factor.
     """
     _check_settings(rank, loss, ridge, smooth, solver)
     check_whole("max_sweeps", max_sweeps)
     check_non_negative("tol", tol)
     check_whole("seed", seed, least=0)
+    labels = None
+    if options or not isinstance(data, np.ndarray | Cells):
+        data, labels = labelled_tensor(data, as_reading(options))
     with serial_blas():
         blocks = blocks_of(data if isinstance(data, Cells) else as_tensor(data))
         _check_size(blocks.shape, rank or 1)
         if solver == "multiplicative":
             smooth = 0.0
         request = Request(loss, rank, ridge, smooth, _signs(blocks, loss, solver, nonnegative))
-        return choose_and_fit(blocks, request, Schedule(solver, max_sweeps, tol, seed, "fitting"))
+        fit = choose_and_fit(blocks, request, Schedule(solver, max_sweeps, tol, seed, "fitting"))
+    return fit if labels is None else replace(fit, model=LabelledModel(fit.model.factors, labels))
 
 
 def _check_settings(

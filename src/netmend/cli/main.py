@@ -12,6 +12,9 @@ from netmend.errors import NetmendError
 # A command's module imports NumPy and the rest only inside `run`, so that help is instant.
 COMMANDS = {
     "fill": "fill the gaps in a file, with an interval for each fill",
+    "stream": "fill live rows, slot by slot as they arrive",
+    "evaluate": "hide measured cells, and compare how well each method recovers them",
+    "decompose": "fit a CP model, and save its factors with their labels",
 }
 
 
