@@ -65,8 +65,7 @@ def _paper_model(task: _Task, paper: str, loss: Loss, rank: int) -> _Answer:
     """CP with a ridge and no smoothing. The second-order solver fits it sooner than the papers'."""
     tensor = tensor_of(task.dataset, task.observed)
     rank = task.rank or min(rank, prod(tensor.shape) // max(tensor.shape))
-    schedule: dict[str, Any] = {"max_sweeps": PAPER_SWEEPS, "tol": PAPER_TOL}
-    fitted = partial(decompose, loss=loss, smooth=0, seed=task.settings.seed, **schedule)
+    settings: dict[str, Any] = {"loss": loss, "smooth": 0, "seed": task.settings.seed}
     cells, ridge = np.count_nonzero(~np.isnan(task.observed), axis=0), None
     if (stride := int(cells.sum()) // TUNING_CELLS) > 1 and len(cells) >= FEWEST_SLOTS * stride:
         # Without smoothing the order of slots does not matter, so a few of them can choose the
@@ -74,8 +73,9 @@ def _paper_model(task: _Task, paper: str, loss: Loss, rank: int) -> _Answer:
         slots = np.flatnonzero(cells)[::stride]
         axis = replace(task.dataset.time, labels=slots)
         sample = tensor_of(replace(task.dataset, time=axis), task.observed[:, slots])
-        ridge = fitted(sample, rank, max_sweeps=1).ridge * stride ** (1 - 1 / len(tensor.shape))
-    fit = fitted(tensor, rank, ridge=ridge)
+        ridge = decompose(sample, rank, max_sweeps=1, **settings).ridge
+        ridge *= stride ** (1 - 1 / len(tensor.shape))
+    fit = decompose(tensor, rank, ridge=ridge, max_sweeps=PAPER_SWEEPS, tol=PAPER_TOL, **settings)
     *sides, time_factor = fit.model.factors
     description = f"the CP model of {paper}, {loss}, rank {rank}, ridge {fit.ridge:.3g}"
     return _Answer(description, row_products(sides, _keys(task.dataset)) @ time_factor.T)
