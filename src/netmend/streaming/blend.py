@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from netmend.compute.threads import serial_blas, thread_map
 from netmend.streaming import memory as mem
 from netmend.streaming.common import Common
 from netmend.streaming.features import Scene, curves_at, describe, surprises
@@ -14,9 +15,9 @@ from netmend.streaming.state import Stateful, extended
 from netmend.streaming.trials import Demand, Trials
 
 HALF_LIFE = 4000.0
-CHUNK = 1024  # Cells described at a time, so that their descriptions stay in the cache.
+CHUNK = 2048  # Cells described at a time, so that their descriptions stay in the cache.
 LESSONS_A_SLOT = 128
-NO_ROWS, NO_VALUES = np.empty(0, np.intp), np.empty(0)
+NOTHING_MEASURED = np.empty(0, np.intp), np.empty(0), np.empty((0, mem.CURVES))
 
 Described = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -31,6 +32,8 @@ class Blend(Stateful):
         self.rng = np.random.default_rng([settings.seed, 0xB1])
         self.decay = mem.decay_table(half_life)
         self.memory = np.zeros((0, mem.COLUMNS))
+        # Two columns of the memory again, since every slot reads them for all series.
+        self.known, self.means = np.zeros(0, bool), np.zeros(0)
         self.groups = np.zeros((0, GROUPS), np.int32)
         self.trails = np.zeros((0, 2))
         self.profile = Profile(settings.period, half_life)
@@ -45,6 +48,8 @@ class Blend(Stateful):
     def rearrange(self, kept: np.ndarray, coords: np.ndarray, now: int) -> None:
         self.memory = extended(self.memory[kept], len(coords))
         self.trails = extended(self.trails[kept], len(coords))
+        self.known = extended(self.known[kept], len(coords))
+        self.means = extended(self.means[kept], len(coords))
         self.groups = groups_of(coords)
         self.profile.rearrange(kept, len(coords), now)
         self.trials.renumber(kept)
@@ -55,12 +60,12 @@ class Blend(Stateful):
         self.profile.restart(period, len(self.memory), now)
 
     def supported(self) -> np.ndarray:
-        return self.memory[:, mem.COUNT] > 0
+        return self.known
 
     def step(self, now: int, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         if not len(rows):
             return self.predict(now)
-        self.demand.ask((now - self.memory[rows, mem.SEEN_AT]) * (self.memory[rows, mem.COUNT] > 0))
+        self.demand.ask((now - self.memory[rows, mem.SEEN_AT]) * self.known[rows])
         self.signed = self.signed or bool(values.min() < 0)
         scene = self._scene(now)
         without = self.common.observe(self.memory, rows, values)
@@ -68,53 +73,69 @@ class Blend(Stateful):
         surprise = surprises(scene, self.memory, rows, curves, values)
         peers = hear(self.groups, rows, surprise, self.trails)
 
-        out = np.empty((3, len(self.memory)))
-        self._estimate(scene, np.delete(np.arange(len(self.memory)), rows), peers, out)
-        described = describe(scene, self.memory, rows, curves, peers[rows])
-        out[:, rows] = self._answer(described)
-        mem.pull_to_last(self.memory, rows, values, now, out[0])
+        out, centres, units = self._estimate(scene, peers, rows, values, curves)
         if self.misses is not None:
             self.misses.add(values - out[0, rows], out[1, rows] + out[2, rows])
 
         if scene.typical > 0:
-            self._take_lessons(scene, rows, values, described)
+            count = min(len(rows), LESSONS_A_SLOT)
+            some = np.argpartition(self.rng.random(len(rows)) / units[rows], count - 1)[:count]
+            self._take_lessons(scene, rows[some], values[some], curves[some], peers)
             self._run_trials(scene, rows, values, without, peers)
             # Extra steps at first, since a young gate has the most to learn.
             for _ in range(1 + min(3, 1000 // (self.gate.steps + 1))):
                 self.gate.train(self.rng)
         self._follow_the_day(now, rows, values)
         self.common.learn(self.memory, rows, values, curves[:, mem.COMMON].copy(), self.rng)
-        mem.absorb(self.memory, rows, values, curves, described[1], now, self.decay)
+        mem.absorb(self.memory, rows, values, curves, centres[rows], now, self.decay)
+        self.known[rows], self.means[rows] = True, self.memory[rows, mem.OFFSETS + mem.LONG_MEAN]
         self.trials.renew(now, self.memory, rows, self.common.coefficients, self.rng)
         return self._tilted(out)
 
     def predict(self, now: int) -> np.ndarray:
-        series = len(self.memory)
-        out, silence = np.empty((3, series)), np.zeros((series, GROUPS, 2), np.float32)
-        self._estimate(self._scene(now), np.arange(series), silence, out)
-        mem.pull_to_last(self.memory, NO_ROWS, NO_VALUES, now, out[0])
-        return self._tilted(out)
+        silence = np.zeros((len(self.memory), GROUPS, 2), np.float32)
+        return self._tilted(self._estimate(self._scene(now), silence, *NOTHING_MEASURED)[0])
 
     def _scene(self, now: int) -> Scene:
-        means = self.memory[:, mem.OFFSETS + mem.LONG_MEAN].copy()
-        known = np.flatnonzero(self.supported())
+        means, known = self.means, np.flatnonzero(self.known)
         typical = float(np.abs(means).sum()) / max(len(known), 1)
         fine, broad = self.profile.at(now, means)
         return Scene(now, typical, fine, broad, gravity(self.groups, known, means, self.signed))
 
-    def _estimate(self, scene: Scene, rows: np.ndarray, peers: np.ndarray, out: np.ndarray) -> None:
-        for start in range(0, len(rows), CHUNK):
-            part = rows[start : start + CHUNK]
-            curves = curves_at(scene, part, self.memory, part, self.common.coefficients[None])
-            described = describe(scene, self.memory, part, curves, peers.take(part, axis=0))
-            out[:, part] = self._answer(described)
+    def _estimate(
+        self,
+        scene: Scene,
+        peers: np.ndarray,
+        rows: np.ndarray,
+        values: np.ndarray,
+        measured_curves: np.ndarray,
+    ) -> Described:
+        """Every series' estimates, consensus and unit. A measured cell's omit its own value."""
+        series = len(self.memory)
+        out, centres, units = np.empty((3, series)), np.empty(series), np.empty(series)
 
-    def _answer(self, described: Described) -> np.ndarray:
-        descriptions, centres, units = described
-        answer = self.gate.answer(descriptions)
-        answer *= units
-        answer[0] += centres
-        return answer
+        def estimate_chunk(start: int) -> None:
+            part, numbers = (
+                slice(start, start + CHUNK),
+                np.arange(start, min(start + CHUNK, series)),
+            )
+            measured = slice(*rows.searchsorted([start, start + CHUNK]))
+            curves = curves_at(scene, numbers, self.memory, numbers, self.common.coefficients[None])
+            curves[rows[measured] - start] = measured_curves[measured]
+            described, centres[part], units[part] = describe(
+                scene, self.memory, numbers, curves, peers[part]
+            )
+            np.multiply(self.gate.answer(described), units[part], out=out[:, part])
+            out[0, part] += centres[part]
+            own = self.memory[part], rows[measured] - start, values[measured]
+            mem.pull_to_last(*own, scene.now, out[0, part])
+
+        if series <= CHUNK:
+            estimate_chunk(0)
+        else:
+            with serial_blas():
+                list(thread_map(estimate_chunk, range(0, series, CHUNK)))
+        return out, centres, units
 
     def _tilted(self, out: np.ndarray) -> np.ndarray:
         """Move the values to the expectile, and leave the bounds where they are."""
@@ -123,13 +144,15 @@ class Blend(Stateful):
         return out
 
     def _take_lessons(
-        self, scene: Scene, rows: np.ndarray, values: np.ndarray, described: Described
+        self,
+        scene: Scene,
+        rows: np.ndarray,
+        values: np.ndarray,
+        curves: np.ndarray,
+        peers: np.ndarray,
     ) -> None:
-        descriptions, centres, units = described
-        count = min(len(rows), LESSONS_A_SLOT)
-        some = np.argpartition(self.rng.random(len(rows)) / units, count - 1)[:count]
-        gaps = scene.now - self.memory[rows[some], mem.SEEN_AT]
-        self._remember(scene, (descriptions[some], centres[some], units[some]), values[some], gaps)
+        described = describe(scene, self.memory, rows, curves, peers[rows])
+        self._remember(scene, described, values, scene.now - self.memory[rows, mem.SEEN_AT])
 
     def _run_trials(
         self,
@@ -159,7 +182,7 @@ class Blend(Stateful):
         self.gate.remember(descriptions, (values - centres) / units, importance, self.rng)
 
     def _follow_the_day(self, now: int, rows: np.ndarray, values: np.ndarray) -> None:
-        means = self.memory[rows, mem.OFFSETS + mem.LONG_MEAN]
+        means = self.means[rows]
         sizes = self.memory[rows, mem.ERRORS + mem.LONG_MEAN] + mem.TINY
         varied = sizes > mem.TINY
         # One spike must not come back every day.

@@ -13,6 +13,7 @@ from netmend.streaming.settings import StreamSettings
 from netmend.streaming.state import Stateful, extended
 
 RANK = 10
+SLOT_PASSES = 20
 
 
 class Factorised(Stateful, ABC):
@@ -108,7 +109,7 @@ class Factorised(Stateful, ABC):
             chain[1, : self.rank] += 0.05 * chain[1].max() + 0.01 * values.mean()
             chain[1] *= (values.sum() + 1e-6) / ((design @ chain[1]).sum() + 1e-6)
         scratch = np.empty((self.rank, 1, width), np.float32), np.empty((1, width), np.float32)
-        springs, descent = np.array([spring, 0.0]), Descent(ridge, self.keep, 30)
+        springs, descent = np.array([spring, 0.0]), Descent(ridge, self.keep, SLOT_PASSES)
         for _ in range(steps):
             newton_step(cells, 0, design, chain, springs, self.loss, descent, *scratch)
         self.coefficients = chain[1]

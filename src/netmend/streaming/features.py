@@ -94,13 +94,12 @@ def describe(
         for k in range(ESTIMATES):
             least = min(least, memory[row, SQUARES + k] + TINY)
             best = min(best, memory[row, ERRORS + k] + TINY)
+        per_unit, per_best, per_least = 1 / unit, 1 / best, 1 / least
         for k in range(ESTIMATES):
-            out[n, LASTING_ERRORS + k] = 1 - 2 * least / (memory[row, SQUARES + k] + TINY)
-            move = min(max((estimates[k] - consensus) / unit, -20.0), 20.0)
-            error = memory[row, ERRORS + k] + TINY
-            out[n, RECENT_ERRORS + k] = 1 - 2 * best / error
-            out[n, DISTANCES + k] = 2 * move / (1 + abs(move))
-            out[n, INPUTS + k] = move
+            move = min(max((estimates[k] - consensus) * per_unit, -20.0), 20.0)
+            out[n, DISTANCES + k] = out[n, INPUTS + k] = move
+            out[n, RECENT_ERRORS + k] = min((memory[row, ERRORS + k] + TINY) * per_best - 1, 1e9)
+            out[n, LASTING_ERRORS + k] = min((memory[row, SQUARES + k] + TINY) * per_least - 1, 1e9)
         at, gap = CIRCUMSTANCES, max(scene.now - memory[row, SEEN_AT], 1.0)
         out[n, at] = 1.0
         out[n, at + 1] = 2 / gap - 1
@@ -119,7 +118,16 @@ def describe(
             out[n, at + 10 + g] = _balance(peers[n, g, 1], 3.0)
             out[n, at + 10 + GROUPS + g] = 2 * surprise
             out[n, INPUTS + ESTIMATES + g] = surprise
+    _squash(out, CIRCUMSTANCES)
     return out, centres, units
+
+
+@kernel
+def _squash(described: np.ndarray, columns: int) -> None:
+    """Bring the first columns between -2 and 2. In a loop of its own, the division is vectorised."""
+    for n in range(len(described)):
+        for k in range(columns):
+            described[n, k] *= np.float32(2) / (np.float32(1) + abs(described[n, k]))
 
 
 @kernel

@@ -1,0 +1,65 @@
+"""A piece of `netmend stream`'s input, parsed once and handed out a slot at a time."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from netmend.api.stream_rows import Closed, Plan
+from netmend.api.stream_tables import is_wide, names_of, values_of
+from netmend.errors import NetmendError
+from netmend.tables.columns import locate
+from netmend.tables.durations import show_duration
+from netmend.tables.options import Reading
+from netmend.tables.stamps import parse_stamps
+
+
+class Parsed:
+    def __init__(self, table: pl.DataFrame, plan: Plan, reading: Reading) -> None:
+        self.table, self.plan, self.reading = table, plan, reading
+        self.stamps = parse_stamps(table, plan.roles.time, reading)
+        self.values = values_of(table, plan.roles, reading)
+        self.names = [] if is_wide(plan.roles) else names_of(table, plan.roles)
+
+    def of(self, slot: Closed) -> tuple[list[Any], np.ndarray, np.ndarray]:
+        """A slot's names and values, and the row that each is from."""
+        rows, roles = slot.rows, self.plan.roles
+        if is_wide(roles):
+            names, values = roles.values * len(rows), self.values[rows].reshape(-1, 1)
+            rows = np.repeat(rows, len(roles.values))
+        else:
+            names, values = [self.names[row] for row in rows.tolist()], self.values[rows]
+        if len(set(names)) < len(names):
+            values = self._combined(names, values, rows)
+        return names, values, rows
+
+    def times(self, slots: list[int]) -> pl.Series:
+        """The slots' times: as the input wrote them, or else in its manner."""
+        ticks, given = self.plan.origin + self.plan.step * np.array(slots), self.stamps.given
+        spelled = self.stamps.spell(ticks)
+        known = {tick: len(ticks) + n for n, tick in enumerate(self.stamps.ticks.tolist())}
+        both = pl.concat([spelled, given.cast(spelled.dtype).alias(spelled.name)])
+        return both.gather([known.get(tick, n) for n, tick in enumerate(ticks.tolist())])
+
+    def _combined(self, names: list[Any], values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Give each repeat its series' combined value. The stream keeps the last, and counts."""
+        numbers: dict[Any, int] = {}
+        series = [numbers.setdefault(name, len(numbers)) for name in names]
+        if self.reading.step is None and self.reading.repeats is None:
+            self._refuse_finer_rows(series, rows)
+        how = self.reading.repeats or ("mean" if self.plan.binned else "last")
+        if how == "last":
+            return values
+        combine = getattr(pl.all().fill_nan(None), how)().over(pl.Series(series))
+        combined = pl.DataFrame(values, orient="row").select(combine).to_numpy()
+        return np.where(np.isnan(values), np.nan, combined)
+
+    def _refuse_finer_rows(self, series: list[int], rows: np.ndarray) -> None:
+        """The step was inferred from the first rows, which may have skipped slots."""
+        ticks = self.stamps.ticks[self.stamps.codes[rows]]
+        first = ticks[np.unique(series, return_index=True)[1]][series]
+        if (apart := 4 * np.abs(ticks - first) >= self.plan.step).any():
+            raise NetmendError(
+                f"{locate(self.table, rows[apart.argmax()])}: rows come more often than every "
+                f"{show_duration(self.plan.step)}, as the first did; set the slots with --step"
+            )

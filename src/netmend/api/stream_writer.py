@@ -1,0 +1,76 @@
+"""Filled rows, written as slots close, to a place that a resumed stream can go on from."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from netmend.errors import NetmendError
+from netmend.formats import delimited, json_lines
+from netmend.formats.sources import COMPRESSORS
+from netmend.formats.write import is_stream, open_output, output_format
+
+TAIL = 4096  # Bytes by which a checkpoint knows its output file again.
+
+Mark = list[int]  # A file's length, and the checksum of its tail.
+
+
+class RowWriter:
+    def __init__(self, file: IO[bytes], kind: str, resumable: bool) -> None:
+        self.file, self.kind, self.resumable = file, kind, resumable
+        self.needs_header = not (file.seekable() and file.seek(0, os.SEEK_END))
+
+    def write(self, table: pl.DataFrame) -> None:
+        text = BytesIO()
+        if self.kind == "jsonl":
+            json_lines.write(table, text)
+        else:
+            delimited.write(table, text, "\t" if self.kind == "tsv" else ",", self.needs_header)
+        self.needs_header = False
+        self.file.write(text.getbuffer())
+        self.file.flush()
+
+    def mark(self) -> Mark | None:
+        """Put the rows so far on disk, and say where they end."""
+        if not self.resumable:
+            return None
+        os.fsync(self.file.fileno())
+        return _mark(self.file, self.file.tell())
+
+
+@contextmanager
+def open_writer(
+    target: str, growing: bool, mark: Mark | None, resumed: bool
+) -> Iterator[RowWriter]:
+    """A `growing` file can be followed and resumed; any other appears whole or not at all."""
+    kind = output_format(target)
+    if kind not in ("csv", "tsv", "jsonl") or Path(target).suffix.lower() in COMPRESSORS:
+        raise NetmendError(
+            f"rows cannot be added to {target}; end its name in .csv, .tsv or .jsonl"
+        )
+    if is_stream(target) or not growing:
+        with open_output(target) as file:
+            yield RowWriter(file, kind, resumable=False)
+        return
+    try:
+        with Path(target).open("ab+") as file:
+            if resumed and file.tell() and (mark is None or _mark(file, mark[0]) != mark):
+                raise NetmendError(
+                    f"{target} is not the output that the checkpoint was made with; "
+                    "name that file, or one that does not exist yet"
+                )
+            # Rows past the mark were written after the checkpoint, and will come again.
+            file.seek(file.truncate(mark[0] if mark and file.tell() else 0))
+            yield RowWriter(file, kind, resumable=True)
+    except OSError as error:
+        raise NetmendError(f"cannot write {target}: {error.strerror}") from error
+
+
+def _mark(file: IO[bytes], length: int) -> Mark:
+    file.seek(max(length - TAIL, 0))
+    return [length, zlib.crc32(file.read(min(length, TAIL)))]

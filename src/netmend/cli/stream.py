@@ -1,0 +1,85 @@
+"""Fill live rows, slot by slot. Example: poller | netmend stream --checkpoint state.npz"""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from netmend.cli import options
+from netmend.errors import NetmendError, check_whole
+from netmend.tables.options import Reading
+
+if TYPE_CHECKING:
+    from netmend.api.stream_job import Request
+
+# These ways of reading need the whole input at once.
+BATCH_ONLY = ("counter", "absent", "all_pairs", "extend", "flows_by", "variable")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", nargs="?", default="-", help="CSV or JSON Lines in time order (standard input)")
+    add("-o", "--output", default="-", metavar="FILE", help=".csv, .tsv or .jsonl (CSV on stdout)")
+    add("--checkpoint", metavar="FILE", help="save the state here, and resume from it if it exists")
+    add("--wait", type=int, default=0, metavar="SLOTS", help="keep slots open for late rows (0)")
+    add("--long", action="store_true", help="write a wide table long, with bounds and status")
+    add("--max-gap", metavar="LENGTH", help="silence that makes a series inactive: slots, or 2h")
+    add("--half-life", type=float, metavar="SLOTS", help="when old data counts half")
+    options.add_settings(parser)
+    add = parser.add_argument_group("a CP model alone, in place of the blend").add_argument
+    add("--rank", type=int, help="its rank (10)")
+    add("--loss", choices=("expectile", "poisson"), help="its loss (expectile)")
+    add("--solver", choices=("newton", "sgd"), help="sgd is Algorithm 1 of Ye and Mateos (newton)")
+    add("--sgd-step", type=float, metavar="SIZE", help="where sgd's line search starts")
+    options.add_reading(parser)
+    for action in parser._actions:
+        if action.dest in BATCH_ONLY:
+            action.help = argparse.SUPPRESS
+
+
+def run(args: argparse.Namespace) -> None:
+    from netmend.api.stream_job import Job
+    from netmend.cli.terminal import say
+
+    _check_files(args)
+    job = Job(_request(args), args.checkpoint)
+    job.run(args.input, args.output)
+    if not args.quiet:
+        say(job.summary())
+
+
+def _check_files(args: argparse.Namespace) -> None:
+    from netmend.formats.write import check_target
+
+    names = [name for name in (args.input, args.output, args.checkpoint) if name not in (None, "-")]
+    if len({Path(name).resolve() for name in names}) < len(names):
+        raise NetmendError("the input, -o and --checkpoint must be different files")
+    if args.input != "-" and not Path(args.input).exists():
+        raise NetmendError(f"cannot read {args.input}: no such file")
+    for target in (args.output, args.checkpoint):
+        if target not in (None, "-"):
+            check_target(target)
+
+
+def _request(args: argparse.Namespace) -> "Request":
+    from netmend.api.stream_job import Request
+    from netmend.cp.losses import Expectile, Poisson
+    from netmend.streaming.settings import StreamSettings
+
+    reading = Reading(**options.reading_options(args))
+    for name in BATCH_ONLY:
+        if getattr(reading, name):
+            flag = "--" + name.replace("_", "-")
+            raise NetmendError(f"{flag} needs the whole input at once; use netmend fill")
+    check_whole("--wait", args.wait, least=0)
+    squared = args.loss == "expectile"
+    settings = StreamSettings(
+        expectile=0.5 if squared else args.expectile,
+        interval=args.interval,
+        seed=args.seed,
+        half_life=args.half_life,
+        rank=args.rank,
+        loss=Expectile(args.expectile) if squared else args.loss and Poisson(),
+        solver=args.solver,
+        step=args.sgd_step,
+    )
+    return Request(settings, reading, args.period, args.max_gap, args.wait, args.long)
