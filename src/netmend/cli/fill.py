@@ -53,6 +53,8 @@ def run(args: argparse.Namespace) -> None:
     _print_results(filled, args)
     if not args.quiet:
         say(filled.summary)
+    elif warnings := filled.summary.warnings:
+        say("\n".join(f"Warning: {warning}." for warning in warnings))
 
 
 def _checked_output(args: argparse.Namespace) -> str | None:

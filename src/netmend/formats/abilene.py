@@ -19,11 +19,11 @@ _FIRST_DAYS += ["07-17", "07-24", "07-31", "08-07", "08-13", "08-21", "08-28", "
 _PAIRS = len(_NODES) ** 2
 
 
-def read_all(sources: Iterable[Source]) -> tuple[pl.DataFrame, str]:
-    """The long table, and a note of its unit. X20 and X21 share a day, which X21 supplies."""
+def read_all(sources: Iterable[Source]) -> tuple[pl.DataFrame, str, str]:
+    """The long table, its unit and its step. X20 and X21 share a day, which X21 supplies."""
     table = pl.concat([_read(source) for source in sorted(sources)])
     table = table.unique(["time", "origin", "destination"], keep="last", maintain_order=True)
-    return table, "Abilene traffic in units of 100 bytes per 5 minutes"
+    return table, "Abilene traffic in units of 100 bytes per 5 minutes", "5min"
 
 
 def _read(source: Source) -> pl.DataFrame:

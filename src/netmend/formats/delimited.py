@@ -62,8 +62,10 @@ def _rows_only(data: bytes) -> bytes:
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
     """How many lines the separator splits into one number of fields, and that number."""
+    widths: Counter[int] = Counter()
     try:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
+        for row in csv.reader(lines, delimiter=separator):
+            widths[len(row)] += (len(row) > 1) * (1 + "".join(row).count("\n"))
     except csv.Error as error:
         raise NetmendError(f"the input is not CSV text ({error}); see --format") from error
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
@@ -136,5 +138,5 @@ def as_iso_text(times: pl.Series) -> pl.Series:
     return text.gather(times.rle_id()).alias(times.name)
 
 
-def write_tabs(table: pl.DataFrame, file: IO[bytes]) -> None:
-    write(table, file, "\t")
+def write_tabs(table: pl.DataFrame, file: IO[bytes], header: bool = True) -> None:
+    write(table, file, "\t", header)

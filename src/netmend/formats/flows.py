@@ -12,9 +12,10 @@ from netmend.tables.columns import encode_labels, locate
 from netmend.tables.dataset import Dataset, Measure
 from netmend.tables.durations import SECOND, parse_duration
 from netmend.tables.grid import place
-from netmend.tables.long import LongLayout, index_series
+from netmend.tables.long import LongLayout
 from netmend.tables.numbers import parse_numbers
 from netmend.tables.options import Reading, as_names, listed
+from netmend.tables.series import index_series
 from netmend.tables.stamps import parse_stamps
 from netmend.tables.steps import find_step
 

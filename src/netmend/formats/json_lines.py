@@ -44,8 +44,18 @@ def _read_record_by_record(name: str, text: str) -> pl.DataFrame:
         ) from error
     if not records or not all(isinstance(record, dict) for record in records):
         raise NetmendError(f"{name} must hold JSON objects, one for each row")
+    records = [_flattened(record) for record in records]
     names = dict.fromkeys(key for record in records for key in record)
     return pl.DataFrame([column_of(key, [record.get(key) for record in records]) for key in names])
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, item in record.items():
+        flat |= (
+            _flattened(item, f"{prefix}{key}.") if isinstance(item, dict) else {prefix + key: item}
+        )
+    return flat
 
 
 def column_of(name: str, cells: list[Any]) -> pl.Series:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -16,14 +17,20 @@ from netmend.tables.options import listed
 _SCHEMA = dict.fromkeys(("origin", "destination", "value"), pl.String)
 _STAMP = r"(\d{4})-?(\d\d)-?(\d\d)[-T_ ]?(\d\d)[-:]?(\d\d)(?::(\d\d))?"
 
-Demands = list[tuple[str | None, str | None, str | None]]
+
+class Matrix(NamedTuple):
+    time: str
+    step: str
+    unit: str
+    demands: list[tuple[str | None, str | None, str | None]]
 
 
-def read_all(sources: Iterable[Source]) -> tuple[pl.DataFrame, str]:
-    """The long table, and a note of its unit."""
-    parts, silent, units = [], [], set()
+def read_all(sources: Iterable[Source]) -> tuple[pl.DataFrame, str, str | None]:
+    """The long table, a note of its unit, and the step if the files state one."""
+    parts, silent, units, steps = [], [], set(), set()
     for source in sources:
-        time, unit, demands = _read(source)
+        time, step, unit, demands = _read(source)
+        steps.add(step.strip())
         units |= {unit.strip()} - {""}
         place = [pl.lit(time).alias("time"), pl.lit(source.name).alias(FILE)]
         if demands:
@@ -38,10 +45,15 @@ def read_all(sources: Iterable[Source]) -> tuple[pl.DataFrame, str]:
     blank = parts[0].head(1).with_columns(value=pl.lit(None, pl.String))
     table = pl.concat([*parts, *(blank.with_columns(place) for place in silent)])
     note = f"traffic matrices in {units.pop() if units else 'no stated unit'}"
-    return table.select("time", *_SCHEMA, FILE), note
+    return table.select("time", *_SCHEMA, FILE), note, _stated(steps)
 
 
-def _read(source: Source) -> tuple[str, str, Demands]:
+def _stated(steps: set[str]) -> str | None:
+    """Months and years, which SNDlib also has, are no fixed length."""
+    return min(steps) if len(steps) == 1 and re.fullmatch(r"\d+(min|h|day)?", min(steps)) else None
+
+
+def _read(source: Source) -> Matrix:
     try:
         root = ElementTree.fromstring(source.data)
     except ElementTree.ParseError as error:
@@ -49,28 +61,32 @@ def _read(source: Source) -> tuple[str, str, Demands]:
     reader = {"TrafficMatrixFile": _totem, "network": _sndlib}.get(root.tag.rpartition("}")[2])
     if reader is None:
         raise NetmendError(f"{source.name} is neither a TOTEM nor an SNDlib traffic matrix")
-    stated, unit, demands = reader(root)
-    found = re.search(_STAMP, stated) or re.search(_STAMP, PurePath(source.name).name)
+    matrix = reader(root)
+    found = re.search(_STAMP, matrix.time) or re.search(_STAMP, PurePath(source.name).name)
     if not found:
         raise NetmendError(f"{source.name} states no time; name it like TM-2004-03-01-0005.xml")
-    return "{}-{}-{}T{}:{}:{}".format(*found.groups("00")), unit, demands
+    return matrix._replace(time="{}-{}-{}T{}:{}:{}".format(*found.groups("00")))
 
 
-def _totem(root: Element) -> tuple[str, str, Demands]:
+def _totem(root: Element) -> Matrix:
     unit = root.find("info/units/unit[@type='bandwidth']")
     demands = [
         (origin.get("id"), target.get("id"), target.text)
         for origin in root.iterfind("IntraTM/src")
         for target in origin.iterfind("dst")
     ]
-    return root.findtext("info/date", ""), "" if unit is None else unit.get("value", ""), demands
+    time, step = root.findtext("info/date", ""), root.findtext("info/duration", "")
+    return Matrix(time, step, "" if unit is None else unit.get("value", ""), demands)
 
 
-def _sndlib(root: Element) -> tuple[str, str, Demands]:
+def _sndlib(root: Element) -> Matrix:
     space = root.tag.removesuffix("network")
     source, target, value = (space + tag for tag in ("source", "target", "demandValue"))
     demands = [
         (demand.findtext(source), demand.findtext(target), demand.findtext(value))
         for demand in root.iter(space + "demand")
     ]
-    return root.findtext("{*}meta/{*}time", ""), root.findtext("{*}meta/{*}unit", ""), demands
+    time, step, unit = (
+        root.findtext(f"{space}meta/{space}{tag}", "") for tag in ("time", "granularity", "unit")
+    )
+    return Matrix(time, step, unit, demands)

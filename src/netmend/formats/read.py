@@ -35,7 +35,8 @@ def read_dataset(paths: Paths, reading: Reading) -> Dataset:
     from netmend.tables.table import from_table
 
     if kind in _TRACES:
-        table, note = _module(_TRACES[kind]).read_all(sources)
+        table, note, step = _module(_TRACES[kind]).read_all(sources)
+        reading = replace(reading, step=reading.step or step)
         return replace(from_table(table, reading), notes=(note,))
     table = _joined(sources, _module(_TABLES[kind]), reading)
     if reading.keys is None and (dialect := flows.find_dialect(table)):

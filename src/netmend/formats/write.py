@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 from netmend.errors import NetmendError
 from netmend.formats.sources import COMPRESSORS, format_of
@@ -68,14 +68,19 @@ def write_mended(mended: Mended, target: PathLike, long: bool = False) -> None:
         with open_output(target) as file:
             _writer(_WHOLE[kind])(mended, file)
         return
-    from netmend.tables.long import own_layout, to_long
+    from netmend.tables.long import own_layout, to_long, to_long_pieces
     from netmend.tables.wide import WideLayout
 
     layout = own_layout(mended.dataset)
     if isinstance(layout, WideLayout) and not long:
         write_table(layout.restore(mended.dataset, mended.part("values")), target)
+    elif kind in ("csv", "tsv", "jsonl"):
+        with open_output(target) as file:
+            for number, piece in enumerate(to_long_pieces(mended)):
+                later = {"header": False} if number and kind != "jsonl" else {}
+                _writer(_TABLES[kind])(piece, file, **later)
     else:
-        write_table(to_long(mended, compact=kind != "parquet"), target)
+        write_table(to_long(mended), target)
 
 
 def write_table(table: "pl.DataFrame", target: PathLike) -> None:
@@ -103,6 +108,6 @@ def open_output(target: PathLike) -> Iterator[IO[bytes]]:
             yield file
 
 
-def _writer(name: str) -> Callable[[Any, IO[bytes]], None]:
+def _writer(name: str) -> Callable[..., None]:
     module, function = name.split(":")
     return getattr(import_module(f"netmend.{module}"), function)

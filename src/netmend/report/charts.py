@@ -56,7 +56,8 @@ def series_chart(series: Estimate, times: Any) -> str:
     # Suspects and very wide intervals are cut off, or they would flatten the rest.
     shown = np.append(values[(status == Status.MEASURED) | fills], 0)
     low, high = shown.min(), min(np.append(upper[fills], shown).max(), 1.5 * shown.max())
-    high = high if high > low else low + 1
+    unit = 2 * 10 ** np.floor(np.log10((high - low) / 4 or 1))
+    low, high = unit * np.floor(low / unit), unit * (np.floor(high / unit) + 1)
     x = left + (np.arange(len(values)) + 0.5) * width / len(values)
 
     def y(numbers: np.ndarray) -> np.ndarray:

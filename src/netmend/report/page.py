@@ -35,7 +35,10 @@ def render(filled: Filled, title: str = "") -> str:
             _figures(column, summary.interval),
             _gaps(dataset, estimate),
             _largest(dataset, estimate, summary.interval),
-            f"<div class=pair>{_errors(column.method.accuracy)}{_suspects(dataset, estimate)}</div>",
+            "<div class=pair>",
+            _errors(column.method.accuracy),
+            _suspects(dataset, estimate),
+            "</div>",
         ]
     if len(summary.columns) > _COLUMNS:
         body.append(f"<p>Only the first {_COLUMNS} value columns are shown.</p>")
@@ -64,7 +67,7 @@ def _figures(column: ColumnSummary, interval: float) -> str:
         figures += [
             (f"{accuracy.expected.l1:.1%}", "error to expect in the fills"),
             (f"{accuracy.interpolation.l1:.1%}", "error of linear interpolation"),
-            (f"{accuracy.coverage:.0%}", f"of trials inside the {100 * interval:g}% interval"),
+            (f"{accuracy.coverage:.0%}", f"inside the {100 * interval:g}% interval"),
         ]
     figures.append((f"{cells['suspect']:,}", "suspect measurements"))
     tiles = "".join(f"<div><b>{number}</b>{meaning}</div>" for number, meaning in figures)

@@ -1,6 +1,7 @@
 """Small tools on Polars columns: labels to indices, and rows named for messages."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,14 +31,25 @@ def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def on_every_core(column: pl.Series, step: Callable[[Any], Any]) -> pl.Series:
+    """`step(column)`. Polars gives a lone column one core, except in its streaming engine."""
+    if len(column) < 200_000:
+        return step(column)
+    return column.to_frame().lazy().select(step(pl.first())).collect(engine="streaming").to_series()
+
+
 def encode(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values, a null among them, and each row's index into them."""
-    distinct = column.unique().sort(nulls_last=True)
+    distinct = on_every_core(column, lambda c: c.unique()).sort(nulls_last=True)
     if is_text(column):
         kinds = pl.Enum(distinct.drop_nulls().cast(pl.String))
-        codes = column.cast(pl.String).cast(kinds).to_physical().cast(pl.Int32)
+        codes = on_every_core(
+            column, lambda c: c.cast(pl.String).cast(kinds).to_physical().cast(pl.Int32)
+        )
     else:
-        codes = column.rank("dense").cast(pl.Int32) - 1
+        known = distinct.drop_nulls()
+        codes = known.search_sorted(column).cast(pl.Int32).clip(0, len(distinct) - 1)
+        codes = codes.set(column.is_null(), None) if column.null_count() else codes
     return distinct, codes.fill_null(len(distinct) - 1).to_numpy()
 
 

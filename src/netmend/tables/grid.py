@@ -1,6 +1,7 @@
 """Rows placed on an even time grid."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -51,13 +52,11 @@ def place(
     binned = poll is None or step > 1.25 * poll
     if binned:
         phase = -stamps.offset % step
-        numbers = ((stamps.ticks - phase) // step)[stamps.codes]
+        first, slots = _counted_from_first((stamps.ticks - phase) // step, stamps.codes)
     else:
-        phase, numbers = _snapped(stamps, series, step)
-    first = int(numbers.min())
-    length = int(numbers.max()) - first + 1
-    _refuse_size(count, length, step, stamps, len(table) * max(count // (series.max() + 1), 1))
-    slots = numbers - first
+        phase, first, slots = _snapped(stamps, series, step)
+    length = int(slots.max()) + 1
+    _refuse_size(count, length, step, stamps, len(table) * max(count // (int(series.max()) + 1), 1))
     start = phase + first * step
     labels = stamps.spell(start + step * np.arange(length))
     labels = _as_given(labels, stamps, slots, start, step, snapped=not binned)
@@ -65,11 +64,16 @@ def place(
     return Placement(table, stamps, axis, series, slots, poll, binned)
 
 
-def _snapped(stamps: Stamps, series: np.ndarray, step: int) -> tuple[int, np.ndarray]:
-    """The grid's phase and each row's nearest slot, allowing for each series' own phase."""
+def _counted_from_first(numbers: np.ndarray, rows: Any) -> tuple[int, np.ndarray]:
+    first = int(numbers.min())
+    return first, (numbers - first)[rows]
+
+
+def _snapped(stamps: Stamps, series: np.ndarray, step: int) -> tuple[int, int, np.ndarray]:
+    """The grid's phase, its first slot, and each row's nearest, allowing for its series' phase."""
     phases = stamps.ticks % step
     if (phases == phases[0]).all():
-        return int(phases[0]), (stamps.ticks // step)[stamps.codes]
+        return int(phases[0]), *_counted_from_first(stamps.ticks // step, stamps.codes)
     angles = 2 * np.pi * phases / step
     pulls = np.bincount(series, np.cos(angles)[stamps.codes]) + 1j * np.bincount(
         series, np.sin(angles)[stamps.codes]
@@ -82,7 +86,7 @@ def _snapped(stamps: Stamps, series: np.ndarray, step: int) -> tuple[int, np.nda
         phase = (local + round(np.angle(shared) / (2 * np.pi) * step / unit) * unit) % step
     lags = np.angle(pulls * np.exp(-2j * np.pi * phase / step)) / (2 * np.pi) * step
     ticks = stamps.ticks[stamps.codes] - phase - lags.astype(np.int64)[series]
-    return phase, (ticks + step // 2) // step
+    return phase, *_counted_from_first((ticks + step // 2) // step, ...)
 
 
 def _as_given(

@@ -50,7 +50,8 @@ def _is_counter(name: str, reading: Reading) -> bool:
 def _scattered(
     name: str, numbers: Numbers, placement: Placement, shape: tuple[int, int], rule: str | None
 ) -> Measure:
-    cells = placement.series.astype(np.int64) * shape[1] + placement.slots
+    cells = np.multiply(placement.series, shape[1], dtype=np.int64)
+    cells += placement.slots
     values = np.full(shape, np.nan, numbers.floats.dtype)
     values.ravel()[cells] = numbers.floats
     taken = np.zeros(values.size, bool)
@@ -104,6 +105,8 @@ def _without_copies(
     values = (numbers.floats if numbers.exact is None else numbers.exact)[rows]
     if (clash := again & (values[1:] != values[:-1])).any():
         first, second = (locate(placement.table, r) for r in rows[clash.argmax() :][:2])
+        if first.partition(" of ")[2] == second.partition(" of ")[2]:
+            first = first.partition(" of ")[0]
         raise NetmendError(
             f"{first} and {second} give {name!r} two values for one series and time; name every "
             "key column with --keys, pass --timezone if the clocks went back, or combine them "

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.tables.columns import is_text, locate
+from netmend.tables.columns import is_text, locate, on_every_core
 
 EXACT_FLOATS = 2**53
 # "U" is rrdtool's unknown, and words that begin with # are spreadsheet errors.
@@ -39,7 +39,7 @@ def parse_numbers(table: pl.DataFrame, name: str, decimal: str | None = None) ->
     column = source = table[name]
     if is_text(column):
         source = column.cast(pl.String)
-        column = source.cast(pl.Float64, strict=False)
+        column = on_every_core(source, lambda c: c.cast(pl.Float64, strict=False))
         if decimal == "," or column.null_count() > source.null_count():
             source = _plain(table, name, decimal)
             column = source.cast(pl.Float64, strict=False)
@@ -49,7 +49,7 @@ def parse_numbers(table: pl.DataFrame, name: str, decimal: str | None = None) ->
     column = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
     _refuse(table, name, column.is_infinite(), "is infinite")
     floats = column.to_numpy()
-    if source.dtype.is_float() or not (np.abs(floats) >= EXACT_FLOATS).any():
+    if source.dtype.is_float() or column.is_between(-EXACT_FLOATS, EXACT_FLOATS, "none").all():
         return Numbers(floats)
     return Numbers(floats, _integers(source, floats))
 
@@ -80,7 +80,7 @@ def _plain(table: pl.DataFrame, name: str, decimal: str | None) -> pl.Series:
         remedy = "pass --decimal , if the comma is a decimal mark, or --decimal . if it is not"
         _refuse(table, name, commas, "is ambiguous", remedy)
     mark = max(fits, key=lambda mark: fits[mark].sum())
-    _refuse(table, name, ~fits[mark], f"is not a number with the decimal mark {mark!r}")
+    _refuse(table, name, ~fits[mark], f"is not a number like 1{mark}5")
     thousands = "," if mark == "." else r"\."
     return text.str.replace_all(f"{thousands}|{_SPACES}", "").str.replace(",", ".", literal=True)
 

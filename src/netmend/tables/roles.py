@@ -43,11 +43,12 @@ def find_roles(table: pl.DataFrame, reading: Reading) -> Roles:
     time = resolve(reading.time, names)[0] if reading.time else _find_time(table, free)
     free = [name for name in free if name != time and not _is_date(table[name])]
     free = [name for name in free if not table[name].dtype.is_nested()]
+    free = [name for name in free if not _is_row_number(table[name])]
     numeric = [name for name in free if looks_numeric(table[name])]
     if keys is None:
         keys = _find_keys(table, time, free, numeric, values is not None, reading)
     if values is None:
-        values = [name for name in numeric if name not in keys and not _is_row_number(table[name])]
+        values = [name for name in numeric if name not in keys]
         if keys:
             values = [name for name in values if table[name].count()] or values
     if not values:
@@ -73,7 +74,9 @@ def has_time(table: pl.DataFrame) -> bool:
 
 
 def _named(pattern: str, name: str) -> bool:
-    return bool(re.fullmatch(pattern, re.sub(r"[\W_]+", "_", name.lower()).strip("_")))
+    """Nested JSON gives names like `tags.host`, whose last part counts too."""
+    forms = (re.sub(r"[\W_]+", "_", form.lower()) for form in (name, name.rpartition(".")[2]))
+    return any(re.fullmatch(pattern, form.strip("_")) for form in forms)
 
 
 def _is_date(column: pl.Series) -> bool:
@@ -84,12 +87,11 @@ def _is_date(column: pl.Series) -> bool:
 
 
 def _is_row_number(column: pl.Series) -> bool:
-    """The nameless first column that pandas and R write."""
-    return column.name in ("column 1", "Unnamed: 0") and _steps_by_one(column)
-
-
-def _steps_by_one(column: pl.Series) -> bool:
-    return bool((column.cast(pl.Int64, strict=False).diff().slice(1) == 1).fill_null(False).all())
+    """A database's id, or the nameless first column that pandas and R write."""
+    if not _named(r"column_1|unnamed_0|index|row|(row|record)?_?id", column.name):
+        return False
+    whole = column.head(1000).cast(pl.String).str.contains(r"^\s*\d+\s*$").all()
+    return len(column) > 8 and whole and column.n_unique() == len(column)
 
 
 def _find_time(table: pl.DataFrame, names: list[str]) -> str:
@@ -121,7 +123,7 @@ def _find_keys(
     reading: Reading,
 ) -> list[str]:
     """Columns named like keys, and whichever others are needed to tell rows apart."""
-    named = [name for name in free if _named(_KEY, name) and not _is_row_id(table[name])]
+    named = [name for name in free if _named(_KEY, name)]
     text = [name for name in free if name not in numeric and name not in named]
     keys = named + text
     unsure = [name for name in numeric if name not in keys and not _named(_VALUE, name)]
@@ -133,10 +135,6 @@ def _find_keys(
             keys.remove(name)
     # The fill looks for the reverse pair in the first two keys.
     return sorted(keys, key=lambda n: (not _named(_ORIGIN, n), not _named(_DESTINATION, n)))
-
-
-def _is_row_id(column: pl.Series) -> bool:
-    return len(column) > 8 and column.head(1000).is_unique().all() and column.is_unique().all()
 
 
 def _repeats(table: pl.DataFrame, names: list[str]) -> float:
@@ -162,11 +160,12 @@ def _numeric_keys(
 
 
 def _tells_series_apart(table: pl.DataFrame, time: str, name: str, rest: list[str]) -> bool:
-    """False for a unit, a site's description or a remark on a row."""
+    """False for a unit, a series' description or a remark on a row."""
     series = table.select(rest).n_unique() if rest else 1
     split = table.select(*rest, name).n_unique()
     if split == series:
-        return False
+        # A grouping, such as each host's site, stays a key that sums can be taken by.
+        return 1 < table[name].n_unique() < series
     if _repeats(table, [time, *rest]) > _repeats(table, [time, *rest, name]) + 0.01:
         return True
     # Where every row has its own stamp, no clash shows; a key then recurs and is never blank.

@@ -17,6 +17,7 @@ _NAMED = ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y
 _NAMED += ["%a, %d %b %Y", "%d/%b/%Y"]
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
 _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%I:%M%p"]
+_USUAL = [f"%Y-%m-%d{joint}{clock}" for clock in _CLOCKS[:2] for joint in "T "]
 _COMPACT = {8: ["%Y%m%d"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"]}
 _COMPACT |= {13: ["%Y%m%d-%H%M", "%Y%m%dT%H%M"], 15: ["%Y%m%dT%H%M%S"]}
 _LOOKS_LIKE_A_DATE = re.compile(
@@ -43,6 +44,14 @@ def parse_text(text: pl.Series, date_order: str | None) -> Spelled:
     text = text.str.strip_chars().str.replace_all(r"\s+", " ")
     suffixes = text.str.extract(_OFFSET, 2)
     text = text.str.replace(_OFFSET, "${1}").str.replace(r"(:\d\d),(\d+)$", "${1}.${2}")
+    wall, pattern = _read(text, _USUAL)
+    if wall.null_count():
+        wall, pattern = _read_any(text, date_order)
+    return Spelled(wall, _offsets(suffixes), suffixes, pattern)
+
+
+def _read_any(text: pl.Series, date_order: str | None) -> tuple[pl.Series, str]:
+    """By the form of date that fits most stamps, unless two fit all of them differently."""
     dates = _YEAR_FIRST + _NAMED
     dates += [] if date_order == "mdy" else _DAY_FIRST
     dates += [] if date_order == "dmy" else _MONTH_FIRST
@@ -60,7 +69,7 @@ def parse_text(text: pl.Series, date_order: str | None) -> Spelled:
                 f"the date {text.filter(differs)[0]!r} can be read day first or month first; "
                 "pass --date-order dmy or --date-order mdy"
             )
-    return Spelled(wall, _offsets(suffixes), suffixes, pattern)
+    return wall, pattern
 
 
 def _with_clocks(date: str) -> list[str]:
@@ -92,4 +101,4 @@ def _offsets(suffixes: pl.Series) -> pl.Series:
         return int(np.copysign(minutes * 60 * SECOND, int(found[1] + "1")))
 
     known = {suffix: ticks(suffix) for suffix in suffixes.drop_nulls().unique()}
-    return pl.Series([known.get(suffix) for suffix in suffixes], dtype=pl.Int64)
+    return pl.Series([known.get(suffix) for suffix in suffixes.to_list()], dtype=pl.Int64)

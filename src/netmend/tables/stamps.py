@@ -9,10 +9,11 @@ import polars as pl
 
 from netmend.errors import NetmendError
 from netmend.tables.columns import encode, is_text, locate
-from netmend.tables.durations import SECOND
+from netmend.tables.durations import DAY, SECOND
 from netmend.tables.options import Reading
 from netmend.tables.spellings import parse_text
 
+_DAYS_TO_1970 = 25_569
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$"
 
 
@@ -87,6 +88,8 @@ def _numeric(given: pl.Series, text: pl.Series, codes: np.ndarray) -> Stamps:
     """Epoch seconds to nanoseconds, told apart by size; smaller numbers count slots."""
     floats = text.cast(pl.Float64).to_numpy()
     size = np.median(np.abs(floats))
+    if 30_000 < floats.min() <= floats.max() < 60_000 and (floats % 1).any():
+        return _spreadsheet_days(given, floats, codes)
     per_second = 1000 ** int(np.searchsorted([1e11, 1e14, 1e17], size, side="right"))
     whole = text.cast(pl.Int64, strict=False)
     if per_second > SECOND and not whole.null_count():
@@ -102,6 +105,14 @@ def _numeric(given: pl.Series, text: pl.Series, codes: np.ndarray) -> Stamps:
         return spelled.cast(pl.String if is_text(given) else given.dtype)
 
     return Stamps(given, ticks, codes, spell, clock=bool(size >= 1e8), zoned=bool(size >= 1e8))
+
+
+def _spreadsheet_days(given: pl.Series, days: np.ndarray, codes: np.ndarray) -> Stamps:
+    """Days since 1900 with a fraction, as a sheet's dates come out when they lose their format."""
+    ticks = np.rint((days - _DAYS_TO_1970) * 86_400).astype(np.int64) * SECOND
+    return Stamps(
+        given, ticks, codes, lambda t: pl.Series(t / DAY + _DAYS_TO_1970).cast(given.dtype)
+    )
 
 
 def _textual(

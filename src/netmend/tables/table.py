@@ -30,7 +30,7 @@ def from_table(table: pl.DataFrame, reading: Reading) -> Dataset:
         for name, measure in dataset.measures.items()
         if reading.absent is None and gaps_follow_tiny_values(measure.values)
     )
-    return replace(dataset, warnings=warnings)
+    return replace(dataset, warnings=dataset.warnings + warnings)
 
 
 def _with_date_and_time_joined(table: pl.DataFrame) -> pl.DataFrame:

@@ -10,11 +10,12 @@ import polars as pl
 from netmend.tables.columns import as_column, as_labels, data_columns
 from netmend.tables.dataset import Dataset, Matrices, Measure, Mode, Spans
 from netmend.tables.grid import place
-from netmend.tables.long import Carried, LongLayout, carry, index_series
+from netmend.tables.long import Carried, LongLayout, carry
 from netmend.tables.measures import to_measure
 from netmend.tables.numbers import parse_numbers
 from netmend.tables.options import Reading
 from netmend.tables.roles import Roles
+from netmend.tables.series import index_series
 
 ARROW = re.compile(r"\s*(?:->|→)\s*")
 
