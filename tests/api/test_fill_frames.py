@@ -116,3 +116,17 @@ def test_downtime_is_read_on_the_datas_own_clock():
     filled = netmend.fill(table, exclude="2026-03-02T01:45..2026-03-02T09:00,destination=a")
     empty = filled.values.filter(pl.col("value").is_null())
     assert empty.rows() == [("2026-03-02T01:45:00+02:00", "b", "a", None)]
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "Asia/Tokyo", "UTC", None])
+def test_downtime_is_read_in_a_frames_own_zone(zone):
+    times = pd.date_range("2026-01-01", periods=48, freq="5min", tz=zone)
+    for window in [("2026-01-01 01:45", "2026-01-01 02:00"), (times[21], times[24])]:
+        values = netmend.fill(pd.Series(traffic()[1], times), exclude=window).values
+        assert np.flatnonzero(values.isna()).tolist() == [21]
+
+
+def test_the_names_of_column_levels_are_keys():
+    columns = pd.MultiIndex.from_tuples(PAIRS, names=["site", "peer"])
+    sums = netmend.fill(pd.DataFrame(traffic().T, TIMES, columns), sum_by="site").values
+    assert sums["value"].iloc[1] == traffic()[1:, 0].sum()

@@ -27,6 +27,8 @@ AS_SAVED = {
     "empty rows": lambda t: t.replace("\n", "\n\n  \n", 2) + ",,,\n\n",
     "trailing separators": lambda t: t.replace("\n", ",\n"),
     "capitals": lambda t: t.replace("time,origin", "TIME , Origin"),
+    "spaces": lambda t: t.replace(" ", "T").replace(",", "  "),
+    "influxdb": lambda t: "#group,false,true,true\n#default,_result,,\n" + t,
     "no header": lambda t: t.partition("\n")[2],
 }
 
@@ -46,6 +48,7 @@ def test_csv_as_people_save_it(tmp_path, change):
         (lambda t: t.replace("destination", "origin"), "more than once"),
         (lambda t: t.partition("\n")[0], "no rows"),
         (lambda t: "", "empty"),
+        (lambda t: "time;value\n1;980\n2;1.234\n", "line 3 .*--decimal"),
     ],
 )
 def test_a_broken_csv_names_its_line(tmp_path, change, message):

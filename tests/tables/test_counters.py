@@ -71,6 +71,11 @@ def test_counters_may_be_some_of_a_wide_tables_columns():
     assert values["octets"].sum() == pytest.approx(60)
 
 
+def test_two_counters_under_one_name_are_refused():
+    with pytest.raises(NetmendError, match=r"row 3: .*--keys"):
+        read(pl.concat([readings([1, 2, 3]), readings([70, 80, 90])]), counter=True, keys=[])
+
+
 def test_an_array_of_counters():
     values = netmend.fill([[0, 10, nan, 40, 45]], counter=True).values
     assert values[0, [1, 4]].tolist() == [10, 5]

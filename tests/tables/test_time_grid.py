@@ -35,6 +35,7 @@ def respelled(expression):
         "%d-%b-%y %T",
         "%b %d, %Y %I:%M %p",
         "%a, %d %b %Y %T GMT",
+        "%c",
         "%Y%m%d-%H%M",
         "%Y%m%d%H%M%S",
     ],
@@ -69,6 +70,14 @@ def test_day_and_month_are_never_guessed(pattern, order):
     with pytest.raises(NetmendError, match=r"day first or month first.*--date-order"):
         read(table)
     assert_is_traffic(read(table, date_order=order))
+
+
+def test_a_two_digit_year_in_front_is_not_taken_for_a_day():
+    table = one_series(["26-01-13", "26-01-14", "26-01-16"])
+    with pytest.raises(NetmendError, match="--date-order"):
+        read(table)
+    assert read(table, date_order="ymd").time.labels[2] == "26-01-15"
+    assert read(one_series(["13/01/26", "14/01/26", "16/01/26"])).time.labels[2] == "15/01/26"
 
 
 def test_a_day_past_twelve_settles_the_order():

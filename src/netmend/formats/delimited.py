@@ -26,6 +26,7 @@ def read(source: Source, reading: Reading) -> pl.DataFrame:
     if "\0" in "".join(head[:1]):
         raise NetmendError(f"{source.name} is not text; see --format, or --encoding utf-16")
     separator = max(",\t;|", key=lambda mark: _regularity(head, mark))
+    separator = separator if separator in "".join(head) else " "
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
     rows = [(row, reader.line_num) for row in reader]
     above, names = find_header([row for row, _ in rows], source.name)
@@ -42,12 +43,19 @@ def read(source: Source, reading: Reading) -> pl.DataFrame:
     except pl.exceptions.PolarsError:
         table = None
     # Polars pads a short row silently, so the separators are counted if a last cell is empty.
-    if table is None or (
-        table[names[-1]].null_count() and _has_short_rows(data, head[:skipped], separator, table)
+    if (
+        table is None
+        or separator == " "
+        or (
+            table[names[-1]].null_count()
+            and _has_short_rows(data, head[:skipped], separator, table)
+        )
     ):
         table = _read_row_by_row(source.name, data, separator, skipped, names)
     else:
         table = numbered(table, skipped + 1)
+    if separator == ";" and reading.decimal is None:
+        _refuse_thousands_points(table, source.name)
     return _unguarded(without_blanks(table), b"'" in data)
 
 
@@ -104,6 +112,19 @@ def _read_row_by_row(
             f"line {reader.line_num} of {name}: {error}; correct or delete that line"
         ) from error
     return pl.concat([*parts, pl.DataFrame(rows, schema, orient="row")])
+
+
+def _refuse_thousands_points(table: pl.DataFrame, name: str) -> None:
+    """Where fields are split by semicolons, 1.234 is as likely to be a thousand and more."""
+    for column in table.drop(LINE):
+        if not (pointed := column.str.contains(r"^[1-9]\d{0,2}\.\d{3}$")).any():
+            continue
+        if not (column.str.contains(r",|^\d*\.\d+$") & ~pointed).any():
+            row = pointed.arg_true()[0]
+            raise NetmendError(
+                f"line {table[LINE][row]} of {name}: {column[row]!r} is ambiguous; pass "
+                "--decimal . if the point is a decimal mark, or --decimal , if it marks thousands"
+            )
 
 
 def _unguarded(table: pl.DataFrame, has_apostrophes: bool) -> pl.DataFrame:

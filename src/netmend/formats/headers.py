@@ -12,6 +12,8 @@ from netmend.tables.options import listed
 from netmend.tables.spellings import looks_like_a_date
 
 HEAD_ROWS = 60
+# A comment, or one of the annotations above InfluxDB's header.
+_REMARK = re.compile(r"# |#(group|datatype|default)$")
 
 
 def find_header(rows: Sequence[Sequence[str]], source: str) -> tuple[int, list[str]]:
@@ -24,7 +26,7 @@ def find_header(rows: Sequence[Sequence[str]], source: str) -> tuple[int, list[s
     at = next(
         index
         for index, (row, width) in enumerate(zip(rows, widths, strict=True))
-        if width and width + (not row[0].strip()) >= usual and not row[0].startswith("# ")
+        if width and width + (not row[0].strip()) >= usual and not _REMARK.match(row[0])
     )
     cells = [cell.strip() for cell in rows[at]]
     if _is_data(cells):

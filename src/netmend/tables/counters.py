@@ -27,6 +27,12 @@ def increases(numbers: Numbers, placement: Placement, shape: tuple[int, int]) ->
     for series, rows in _rows_by_series(np.flatnonzero(~np.isnan(numbers.floats)), placement):
         ticks = placement.ticks(rows)
         rises = rises_between(numbers.take(rows), np.diff(ticks))
+        if (clash := (np.diff(ticks) == 0) & (rises != 0)).any():
+            raise NetmendError(
+                f"{locate(placement.table, rows[clash.argmax() + 1])}: a second reading of one "
+                "counter at one time; name every key column with --keys, or pass --timezone if "
+                "the clocks went back"
+            )
         if placement.binned:
             slots, rises = _at_slot_times(rises, ticks, placement)
         else:

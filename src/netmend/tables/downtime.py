@@ -1,16 +1,18 @@
 """Known downtime (`exclude`) as a mask of series × slots."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.tables.dataset import Dataset, TimeAxis
+from netmend.tables.dataset import Dataset
 from netmend.tables.options import Reading, listed
 from netmend.tables.stamps import parse_stamps
 
+_TICK = timedelta(microseconds=1)
 _FORMS = "(start, end), (start, end, {key: label}) or 'START..END,key=label'"
 
 
@@ -18,15 +20,17 @@ def downtime(dataset: Dataset, windows: Any, reading: Reading) -> np.ndarray:
     """Each window runs from its start up to but not including its end; None leaves it open."""
     if getattr(getattr(windows, "dtype", None), "kind", None) == "b":
         return _from_mask(dataset, np.asarray(windows))
-    one = isinstance(windows, str) or (
-        isinstance(windows, tuple) and not any(map(_is_window, windows))
+    one = (
+        isinstance(windows, str)
+        or not isinstance(windows, Iterable)
+        or (isinstance(windows, tuple) and not any(map(_is_window, windows)))
     )
     mask = np.zeros((len(dataset.keys), len(dataset.time.labels)), bool)
     ticks = dataset.time.ticks
     for window in [windows] if one else windows:
         start, end, labels = _parts(window)
-        low = -np.inf if start in (None, "") else _tick(start, dataset.time, reading)
-        high = np.inf if end in (None, "") else _tick(end, dataset.time, reading)
+        low = -np.inf if start in (None, "") else _tick(start, dataset, reading)
+        high = np.inf if end in (None, "") else _tick(end, dataset, reading)
         if low >= high:
             raise NetmendError(f"the excluded window {window!r} must end after it starts")
         mask[np.ix_(_matching(dataset, labels), (ticks >= low) & (ticks < high))] = True
@@ -57,18 +61,23 @@ def _parts(window: Any) -> tuple[Any, Any, Mapping[str, Any]]:
     raise NetmendError(f"an excluded window must be {_FORMS}, not {window!r}")
 
 
-def _tick(time: Any, axis: TimeAxis, reading: Reading) -> int:
+def _tick(time: Any, dataset: Dataset, reading: Reading) -> int:
     """A time with no zone is read on the data's own clock."""
-    labels = axis.labels
+    axis, labels = dataset.time, dataset.time.labels
     zone = reading.timezone or getattr(labels.dtype, "time_zone", None)
     reading = Reading(timezone=zone if axis.zoned else None, date_order=reading.date_order)
+    given = pl.DataFrame({"exclude": [str(time)]})
     try:
-        stamps = parse_stamps(pl.DataFrame({"exclude": [str(time)]}), "exclude", reading)
+        stamps = parse_stamps(given, "exclude", reading)
     except NetmendError as error:
         raise NetmendError(f"cannot read the excluded time {time!r}; use ISO 8601") from error
     if stamps.clock != axis.clock:
         raise NetmendError(f"give the excluded time {time!r} like the data's, such as {labels[0]}")
     tick = int(stamps.ticks[0])
+    # pandas also has zones with no name, such as +05:30, which Polars holds as UTC.
+    unnamed = getattr(getattr(dataset.layout, "dtypes", {}).get(axis.name), "tz", None)
+    if zone == "UTC" and unnamed and not parse_stamps(given, "exclude", Reading()).zoned:
+        return tick - unnamed.utcoffset(np.datetime64(tick, "us").item()) // _TICK
     if axis.zoned and not stamps.zoned and labels.dtype == pl.String:
         near = int(np.clip((tick - axis.start) // axis.step, 0, len(labels) - 1))
         own = parse_stamps(pl.DataFrame({"time": labels[near : near + 1]}), "time", reading)

@@ -66,6 +66,7 @@ class LongLayout:
     def per_series(self, dataset: Dataset, columns: Matrices) -> pl.DataFrame:
         keys = zip(dataset.modes, dataset.keys.T, strict=True)
         labels = [as_labels(mode.labels).alias(mode.name).gather(index) for mode, index in keys]
+        labels = [x.alias(f"{x.name}_key") if x.name in columns else x for x in labels]
         return pl.DataFrame([*labels, *map(as_column, columns, columns.values())])
 
 

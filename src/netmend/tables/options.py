@@ -7,7 +7,7 @@ from datetime import timedelta
 from netmend.errors import NetmendError
 
 CHOICES = {
-    "date_order": ("dmy", "mdy"),
+    "date_order": ("dmy", "mdy", "ymd"),
     "decimal": (".", ","),
     "repeats": ("mean", "sum", "max", "last"),
     "absent": ("missing", "zero"),
@@ -41,6 +41,8 @@ class Reading:
         for name, allowed in CHOICES.items():
             if (value := getattr(self, name)) not in (None, *allowed):
                 raise NetmendError(f"{name} must be one of {listed(allowed)}, not {value!r}")
+        if self.counter and self.absent == "zero":
+            raise NetmendError("a counter's absent reading cannot be zero; leave out --absent")
 
 
 def as_names(names: Names) -> list[str]:

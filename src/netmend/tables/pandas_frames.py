@@ -8,10 +8,11 @@ import pandas as pd
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.tables.dataset import Dataset, Layout, Matrices
+from netmend.tables.dataset import Dataset, Layout, Matrices, Mode
 from netmend.tables.options import Reading
 from netmend.tables.roles import has_time
 from netmend.tables.table import from_table
+from netmend.tables.wide import WideLayout
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ def from_pandas(data: Any, reading: Reading) -> Dataset:
         if len(levels) == 1 and reading.keys is None and _one_row_a_time(frame):
             reading = replace(reading, keys=())
     dataset = from_table(table, reading)
+    titles = frame.columns.names
+    if isinstance(dataset.layout, WideLayout) and len(titles) == len(dataset.modes) and all(titles):
+        modes = (Mode(str(title), m.labels) for title, m in zip(titles, dataset.modes, strict=True))
+        dataset = replace(dataset, modes=tuple(modes))
     labels = {dataset.time.name, *(mode.name for mode in dataset.modes)} - set(dataset.measures)
     dtypes = {name: column.dtype for name, column in (levels | columns).items() if name in labels}
     layout = PandasLayout(dataset.layout, data.iloc[:0], list(levels), dtypes)
@@ -114,6 +119,8 @@ def _from_polars(column: pl.Series, dtype: Any) -> Any:
         )
     if column.dtype.is_integer() and column.null_count():
         return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+    if column.dtype == pl.Date and dtype is not None:
+        return pd.Series(column.to_list(), dtype=dtype)
     restored = pd.Series(column.to_numpy(writable=True), copy=False)
     if zone := getattr(column.dtype, "time_zone", None):
         restored = restored.dt.tz_localize("UTC").dt.tz_convert(getattr(dtype, "tz", zone))

@@ -17,7 +17,7 @@ _NODE = r"(node|host|router|device|site|pop|region|city|as|asn|ip|addr|address|p
 _ORIGIN = rf"({_NODE}_)?(origin|orig|source|src|from|sender)(_?{_NODE})?"
 _DESTINATION = rf"({_NODE}_)?(destination|dest|dst|target|to|receiver)(_?{_NODE})?"
 _KEY = rf"{_ORIGIN}|{_DESTINATION}|{_NODE}|.*_id|if_?(index|name|descr)|interface|link|vlan|"
-_KEY += r"probe|instance|series|sensor|station|proto|protocol|direction|metric"
+_KEY += r"probe|instance|series|sensor|station|proto|protocol|direction|metric|table"
 _VALUE = r"value|val|(.*_)?(bytes|octets|packets|pkts|[kmg]?bps|count|rtt|latency|traffic)(_.*)?"
 
 
@@ -52,7 +52,10 @@ def find_roles(table: pl.DataFrame, reading: Reading) -> Roles:
         if keys:
             values = [name for name in values if table[name].count()] or values
     if not values:
-        raise NetmendError(f"no column of numbers among {listed(names)}; name one with --values")
+        raise NetmendError(
+            f"no column of plain numbers among {listed(names)}; "
+            "export the values without units, or name their column with --values"
+        )
     if len({time, *keys, *values}) < 1 + len(keys) + len(values):
         raise NetmendError("a column can have only one role among --time, --keys and --values")
     return Roles(time, keys, values, [n for n in names if n not in {time, *keys, *values}])
@@ -127,14 +130,24 @@ def _find_keys(
     text = [name for name in free if name not in numeric and name not in named]
     keys = named + text
     unsure = [name for name in numeric if name not in keys and not _named(_VALUE, name)]
-    if unsure and _repeats(table, [time, *keys]) > 0.4:
+    sample = _some_times(table, time) if unsure or text else table
+    if unsure and _repeats(sample, [time, *keys]) > 0.4:
         one_value = values_given or len(numeric) > len([n for n in numeric if n in keys + unsure])
-        keys += _numeric_keys(table, [time, *keys], unsure, one_value, reading)
+        keys += _numeric_keys(sample, [time, *keys], unsure, one_value, reading)
     for name in reversed(text):
-        if not _tells_series_apart(table, time, name, [key for key in keys if key != name]):
+        rest = [key for key in keys if key != name]
+        if not any(_tells_series_apart(rows, time, name, rest) for rows in (sample, table)):
             keys.remove(name)
     # The fill looks for the reverse pair in the first two keys.
     return sorted(keys, key=lambda n: (not _named(_ORIGIN, n), not _named(_DESTINATION, n)))
+
+
+def _some_times(table: pl.DataFrame, time: str) -> pl.DataFrame:
+    """Of a large table, all the rows of some of its times."""
+    if len(table) < 200_000:
+        return table
+    sample = table.filter(pl.col(time).hash() % (len(table) // 100_000) == 0)
+    return sample if sample[time].n_unique() > 3 else table
 
 
 def _repeats(table: pl.DataFrame, names: list[str]) -> float:

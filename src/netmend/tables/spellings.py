@@ -16,6 +16,8 @@ _MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for year in ("%y", "%Y") for mark in "
 _NAMED = ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y"]
 _NAMED += ["%a, %d %b %Y", "%d/%b/%Y"]
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
+_ORDERS = {"dmy": _DAY_FIRST, "mdy": _MONTH_FIRST, "ymd": ["%y-%m-%d", "%y/%m/%d", "%y.%m.%d"]}
+_CTIME = "%a %b %d %H:%M:%S %Y"
 _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%I:%M%p"]
 _USUAL = [f"%Y-%m-%d{joint}{clock}" for clock in _CLOCKS[:2] for joint in "T "]
 _COMPACT = {8: ["%Y%m%d"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"]}
@@ -52,22 +54,25 @@ def parse_text(text: pl.Series, date_order: str | None) -> Spelled:
 
 def _read_any(text: pl.Series, date_order: str | None) -> tuple[pl.Series, str]:
     """By the form of date that fits most stamps, unless two fit all of them differently."""
-    dates = _YEAR_FIRST + _NAMED
-    dates += [] if date_order == "mdy" else _DAY_FIRST
-    dates += [] if date_order == "dmy" else _MONTH_FIRST
     sample = text.gather_every(len(text) // 20 + 1)
-    readings = [
-        _read(text, _with_clocks(date))
-        for date in dates
-        if sample.str.to_date(date, strict=False, exact=False).is_not_null().any()
-    ]
-    readings.append(_read(text, _COMPACT.get(len(text[len(text) // 2] or ""), [])))
+
+    def read_as(dates: list[str]) -> list[tuple[pl.Series, str]]:
+        likely = [d for d in dates if sample.str.to_date(d, strict=False, exact=False).count()]
+        return [_read(text, _with_clocks(date)) for date in likely]
+
+    dates = _ORDERS[date_order] if date_order else _DAY_FIRST + _MONTH_FIRST
+    readings = read_as(_YEAR_FIRST + _NAMED + dates)
+    readings.append(_read(text, _COMPACT.get(len(text[len(text) // 2] or ""), [_CTIME])))
     wall, pattern = min(readings, key=lambda reading: reading[0].null_count())
+    if date_order is None and "%y" in pattern:
+        # A two-digit year seldom comes first, so that is a rival only if it makes a tighter series.
+        rivals = read_as(_ORDERS["ymd"])
+        readings += [r for r in rivals if np.ptp(r[0].to_numpy()) < np.ptp(wall.to_numpy())]
     for other, _ in readings:
         if other.null_count() == wall.null_count() == 0 and (differs := other != wall).any():
             raise NetmendError(
-                f"the date {text.filter(differs)[0]!r} can be read day first or month first; "
-                "pass --date-order dmy or --date-order mdy"
+                f"the date {text.filter(differs)[0]!r} can be read in more than one order, such as "
+                "day first or month first; pass --date-order dmy, mdy or ymd"
             )
     return wall, pattern
 

@@ -56,7 +56,8 @@ def parse_stamps(
         return _numeric(given, text, codes)
     else:
         wall, offsets, suffixes, pattern = parse_text(text, reading.date_order)
-        refuse(wall.is_null(), not_a_time)
+        unknown = "is no known form of time; write times like 2026-03-02T14:05+01:00, or see --time"
+        refuse(wall.is_null(), not_a_time if wall.count() else unknown)
         if offsets.count():
             refuse(offsets.is_null(), "has no UTC offset, while other rows do; add it")
         stamps = _textual(given, codes, wall, offsets, suffixes, pattern)
