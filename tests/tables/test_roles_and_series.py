@@ -106,6 +106,13 @@ def test_no_traffic_is_invented_outside_a_links_life():
     assert netmend.fill(table, extend=True).summary.cells["inactive"] == 0
 
 
+def test_an_earlier_outage_does_not_keep_a_retired_link_alive():
+    matrix = traffic(slots=9000)
+    matrix[0, 100:1000:50] = matrix[0, 2000:4000] = matrix[0, 6900:] = np.nan
+    inactive = read(long_table(matrix)).measures["value"].inactive
+    assert np.flatnonzero(inactive).tolist() == list(range(6900, 9000))
+
+
 def test_pairs_that_never_occur_are_added_only_when_asked():
     assert netmend.fill(long_table()).summary.series == 3
     values = netmend.fill(long_table(), all_pairs=True).values["value"]

@@ -3,7 +3,7 @@
 import numpy as np
 
 # An absence at either end counts as "far longer" than the series' other gaps from here on.
-_TIMES_LONGEST_GAP = 3
+_TIMES_OTHER_GAPS = 3
 _LEAST_SLOTS = 12
 
 
@@ -28,14 +28,22 @@ def run_cells(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
-def outside_lifespans(missing: np.ndarray, keep_unseen: bool = False) -> np.ndarray:
-    """Cells before a series existed or after it was retired; all of one that never occurs."""
+def outside_lifespans(
+    missing: np.ndarray, keep_unseen: bool = False, week: float = np.inf
+) -> np.ndarray:
+    """Cells before a series existed or after it was retired; all of one that never occurs.
+
+    An absence of over a `week` of slots need only be far longer than the series' mean gap, since
+    one long outage in the middle does not show that the link outlived its last measurement.
+    """
     series, first, stop = gaps(missing)
     leading, trailing, lengths = first == 0, stop == missing.shape[1], stop - first
     inner = ~(leading | trailing)
     longest = np.zeros(len(missing), np.int64)
     np.maximum.at(longest, series[inner], lengths[inner])
-    far = lengths > np.maximum(_TIMES_LONGEST_GAP * longest[series], _LEAST_SLOTS)
+    mean = np.bincount(series, lengths * inner) / np.maximum(np.bincount(series, inner), 1)
+    usual = np.where(lengths > week, mean[series], longest[series])
+    far = lengths > np.maximum(_TIMES_OTHER_GAPS * usual, _LEAST_SLOTS)
     idle = np.where(leading & trailing, not keep_unseen, ~inner & far)
     return covered(missing.shape, series[idle], first[idle], stop[idle])
 

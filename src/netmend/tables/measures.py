@@ -10,6 +10,7 @@ from netmend.tables import counters
 from netmend.tables.activity import outside_lifespans
 from netmend.tables.columns import locate
 from netmend.tables.dataset import Measure
+from netmend.tables.durations import DAY
 from netmend.tables.grid import Placement
 from netmend.tables.numbers import Numbers
 from netmend.tables.options import Reading, as_names
@@ -37,7 +38,8 @@ def to_measure(
         measure.values[absent & np.isnan(measure.values)] = 0
     if reading.extend:
         return measure
-    idle = outside_lifespans(np.isnan(measure.values), keep_unseen=reading.all_pairs)
+    week = 7 * DAY / placement.axis.step if placement.axis.clock else np.inf
+    idle = outside_lifespans(np.isnan(measure.values), reading.all_pairs, week)
     return replace(measure, inactive=idle if measure.inactive is None else idle | measure.inactive)
 
 
