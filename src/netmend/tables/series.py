@@ -40,7 +40,9 @@ def _refuse_rare_blanks(table: pl.DataFrame, name: str, codes: np.ndarray) -> No
     counts = np.bincount(codes)
     if 10 * counts[0] < np.median(counts):
         row = locate(table, int(codes.argmin()))
-        raise NetmendError(f"{row}: column {name!r} is empty; fill it in or delete that row")
+        raise NetmendError(
+            f"{row}: column {name!r} is empty; fill it in, or delete a row of totals or units"
+        )
 
 
 def _same_nodes(first: pl.Series, second: pl.Series) -> bool:

@@ -17,7 +17,7 @@ from netmend.tables.options import Reading
 from netmend.tables.roles import Roles
 from netmend.tables.series import index_series
 
-ARROW = re.compile(r"\s*(?:->|→)\s*")
+ARROW = re.compile(r"\s*(?:-?>|→)\s*")
 
 
 @dataclass(frozen=True)
