@@ -148,7 +148,8 @@ def test_a_wide_history_leads_into_its_rows():
     wide = pd.DataFrame(counts(40)[:, 0], times, ["a->b", "b->a", "a->c"])
     stream = Stream.from_history(wide.iloc[:30])
     assert stream.update(wide.iloc[33]).values.notna().sum() == 3
-    assert set(stream.update(wide.iloc[[34]]).values.columns) >= set(wide.columns)
+    row = stream.update(wide.iloc[[34]]).values
+    assert set(row.columns) == set(wide.columns) and list(row.index) == [times[34]]
     assert (stream.counts.skipped, stream.time) == (3, times[34])
 
 
@@ -164,6 +165,18 @@ def test_a_silent_series_turns_inactive_and_can_return(settings):
     assert np.isnan(filled.values["dies"]) and np.isnan(stream.forecast(1).values["dies"])
     assert stream.ages()["dies"] == 140
     assert stream.update({"dies": 7.0, "new": 1.0}).status["dies"] in ("measured", "suspect")
+
+
+def test_slots_with_no_time_are_numbered_from_zero():
+    stream = Stream.from_history(np.ones((2, 50)))
+    stream.update([1, 1], time=10)
+    stream.update([1, 1], time=53)
+    assert (stream.counts.late, stream.counts.skipped, stream.time) == (2, 3, 53)
+
+
+def test_a_series_never_measured_starts_from_the_others():
+    filled = Stream(every="1h", period="1d").update([4, np.nan, 6])
+    assert (filled.values[1], filled.status[1]) == (pytest.approx(5), "unsupported")
 
 
 def test_an_array_is_always_filled_unless_max_gap_says_otherwise():

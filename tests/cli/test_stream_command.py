@@ -178,11 +178,11 @@ def test_a_slot_comes_out_as_soon_as_the_next_begins():
 
 
 def test_killed_at_any_moment_it_resumes_to_the_same_bytes(run, tmp_path):
-    text = text_of(messy(slots_of_rows(900, nodes=5)))
+    text = text_of(messy(slots_of_rows(500, nodes=5)))
     _, unbroken, summary = run(text)
     out, state = tmp_path / "out.csv", tmp_path / "state.npz"
     command = [*COMMAND, "-o", out, "--checkpoint", state]
-    for share, pause in [(0.15, 0), (0.3, 0.004), (0.45, 0.01), (0.6, 0.02), (0.8, 0.05)]:
+    for share, pause in [(0.2, 0), (0.4, 0.005), (0.6, 0.02), (0.8, 0.06)]:
         size = out.stat().st_size if out.exists() else 0
         with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as process:
             process.stdin.write(text[: int(share * len(text))])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from netmend.api.fill import Length, in_slots
 from netmend.api.filled import Filled
 from netmend.api.inputs import as_dataset, as_reading
 from netmend.api.stream_clock import as_tick
@@ -40,6 +41,7 @@ class Stream:
         max_gap: A series silent for more slots than this turns inactive. Left out, a labelled
             series does so after far longer than its usual gaps, and one in an array never.
         every: The length of a slot, such as "5min". Left out, it comes from the first times.
+            With it, `period` and `max_gap` may be lengths of time too.
         seed: The same seed gives the same results.
         rank, loss, solver: Any of these asks for that CP model alone. The solver is "newton",
             or "sgd" for Algorithm 1 of Ye and Mateos, which alone takes a `step`.
@@ -51,11 +53,11 @@ class Stream:
     def __init__(
         self,
         *,
-        period: int | None = None,
+        period: Length | None = None,
         interval: float = 0.9,
         expectile: float = 0.5,
         half_life: float | None = None,
-        max_gap: int | None = None,
+        max_gap: Length | None = None,
         every: str | float | timedelta | None = None,
         seed: int = 0,
         rank: int | None = None,
@@ -69,6 +71,11 @@ class Stream:
         model = {"rank": rank, "loss": loss, "solver": solver, "step": step}
         given: dict[str, Any] = shared | model | {"half_life": half_life, "max_gap": max_gap}
         length = None if every is None else parse_duration(every, "every")
+        for name in ("period", "max_gap"):
+            if isinstance(given[name], str | timedelta):
+                if length is None:
+                    raise NetmendError(f"give {name} in slots, or a slot's length with every=")
+                given[name] = in_slots(given[name], TimeAxis("", 0, length, (), True), name)
         self._core = Core(StreamSettings(**given), length)
         self._reading = Reading(keys=keys, values=values)
         self._form = Form("dict")
@@ -165,7 +172,9 @@ class Stream:
         stream = cls()
         stream._core, own = Core.load(path)
         form = own["form"]
-        stream._form = Form(**form | {name: tuple(form[name]) for name in ("keys", "columns")})
+        stream._form = Form(
+            **form | {name: tuple(form[name]) for name in ("keys", "columns", "index")}
+        )
         stream._measures, stream.metadata = tuple(own["measures"]), own["metadata"]
         stream._reading = Reading(**own["reading"])
         return stream

@@ -55,30 +55,31 @@ class Clock:
 
     def ahead(self, tick: int | None, dated: bool) -> int:
         """How many slots this time lies after the latest one; 0 or less if that slot is closed."""
-        if tick is None or not self.timed:
+        if tick is None or self._is_first(dated):
             return 1
         if dated != self.dated:
             kind = "dates" if self.dated else "slot numbers"
             raise NetmendError(f"this stream's times are {kind}; give this slot's in the same way")
-        step = self.step or self._likely_step([*self.early, tick])
+        step = self.step or self._likely_step([*self.early, tick] if dated else [])
         slots = (tick - self.tick + step // 2) // step
         if slots > MAX_JUMP:
             raise NetmendError(
                 f"this time is {slots:,} slots after the last, past the limit of {MAX_JUMP:,}; "
                 "correct it, or start a new stream"
             )
-        return max(slots, 1) if self.step is None and tick > self.tick else slots
+        return max(slots, 1) if dated and self.step is None and tick > self.tick else slots
 
     def advance(self, slots: int, tick: int | None, dated: bool) -> None:
+        first = self._is_first(dated)
         self.slot += slots
-        if tick is not None and not self.timed:
-            self.timed, self.dated, self.tick = True, dated, tick
-            self.step = self.step or (None if dated else SECOND)
-        elif tick is not None and self.step is None:
+        self.timed = self.timed or tick is not None
+        if tick is not None and first:
+            self.dated, self.tick = dated, tick
+        elif tick is not None and dated and self.step is None:
             self.tick = tick
         else:
             self.tick += slots * self.spacing if self.slot else 0
-        if self.step is None and tick is not None:
+        if self.step is None and tick is not None and dated:
             self.early.append(tick)
             if len(self.early) == TIMES_TO_SETTLE:
                 self.step = self.spacing
@@ -102,6 +103,10 @@ class Clock:
             else:
                 labels = ticks / SECOND if step % SECOND or start % SECOND else ticks // SECOND
         return TimeAxis(name, start, step, labels, self.dated)
+
+    def _is_first(self, dated: bool) -> bool:
+        """Slots that came with no time have the numbers 0, 1, …, but a first date may be any."""
+        return not self.timed and (dated or self.slot < 0)
 
     @staticmethod
     def _likely_step(ticks: list[int]) -> int:

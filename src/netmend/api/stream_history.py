@@ -32,7 +32,7 @@ def history_form(dataset: Dataset) -> tuple[Form, list[Any] | None]:
 def replay(core: Core, dataset: Dataset, names: list[Any] | None) -> None:
     time, matrices = dataset.time, [measure.values for measure in dataset.measures.values()]
     if names is None and not time.clock:
-        # An array has no times, so the first live slot's may be anything.
+        # An array has no times, so the first live slot may have any date.
         ticks: list[Any] = [None] * len(time.labels)
     else:
         core.clock.step, ticks = time.step, time.ticks.tolist()

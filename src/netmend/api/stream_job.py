@@ -81,8 +81,8 @@ class Job:
                     if reader.would_wait() or monotonic() > saved_at + SECONDS_BETWEEN_CHECKPOINTS:
                         self._save(writer)
                         saved_at = monotonic()
-            if self.plan is None and not reader.live:
-                raise NetmendError(f"{source} has no rows of data")
+            if self.plan is None:
+                raise NetmendError(f"{reader.name} has no rows of data")
             self._save(writer)
 
     def summary(self) -> str:

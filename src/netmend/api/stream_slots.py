@@ -26,6 +26,7 @@ class Form:
     time: str = "time"
     columns: tuple[str, ...] = ()
     wide: bool = False
+    index: tuple[str, ...] = ()  # The columns that pandas had in its index.
 
 
 class Slot(NamedTuple):
@@ -83,7 +84,12 @@ class SlotLayout:
             from netmend.api.stream_tables import table_of_slot
 
             table = table_of_slot(self.form, self.names, dataset, matrices)
-            return self._from_polars(table) if kind == "pandas" else table
+            if kind == "polars":
+                return table
+            frame = self._from_polars(table)
+            if self.form.index:
+                frame = frame.set_index(list(self.form.index))
+            return frame.rename_axis(None) if self.form.index == ("index",) else frame
         (matrix,) = matrices.values()
         if matrix.dtype == np.uint8:
             matrix = np.array(WORDS, object)[matrix]

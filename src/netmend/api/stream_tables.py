@@ -40,6 +40,7 @@ def slot_of_table(frame: Any, reading: Reading) -> Slot:
     if table.is_empty():
         return Slot(Form(kind), [], np.zeros((0, 1)))
     columns = tuple(data_columns(table))
+    index = columns[: len(columns) - frame.shape[1]] if kind == "pandas" else ()
     timed = reading.time in table.columns or has_time(table)
     if not timed:
         table, reading = table.with_columns(time=0), replace(reading, time="time")
@@ -51,7 +52,7 @@ def slot_of_table(frame: Any, reading: Reading) -> Slot:
             "tell series apart with keys=, or pass a matrix as frame.stack()"
         )
     time = times.min() if timed else None
-    form = Form(kind, tuple(roles.keys), roles.time, columns, is_wide(roles))
+    form = Form(kind, tuple(roles.keys), roles.time, columns, is_wide(roles), index)
     values = values_of(table, roles, reading)
     if form.wide:
         return Slot(form, roles.values, values.T, time=time)

@@ -21,9 +21,9 @@ Mark = list[int]  # A file's length, and the checksum of its tail.
 
 
 class RowWriter:
-    def __init__(self, file: IO[bytes], kind: str, resumable: bool) -> None:
+    def __init__(self, file: IO[bytes], kind: str, resumable: bool, resumed: bool) -> None:
         self.file, self.kind, self.resumable = file, kind, resumable
-        self.needs_header = not (file.seekable() and file.seek(0, os.SEEK_END))
+        self.needs_header = not (resumed and file.seekable() and file.seek(0, os.SEEK_END))
 
     def write(self, table: pl.DataFrame) -> None:
         text = BytesIO()
@@ -55,7 +55,7 @@ def open_writer(
         )
     if is_stream(target) or not growing:
         with open_output(target) as file:
-            yield RowWriter(file, kind, resumable=False)
+            yield RowWriter(file, kind, resumable=False, resumed=resumed)
         return
     try:
         with Path(target).open("ab+") as file:
@@ -66,7 +66,7 @@ def open_writer(
                 )
             # Rows past the mark were written after the checkpoint, and will come again.
             file.seek(file.truncate(mark[0] if mark and file.tell() else 0))
-            yield RowWriter(file, kind, resumable=True)
+            yield RowWriter(file, kind, resumable=True, resumed=resumed)
     except OSError as error:
         raise NetmendError(f"cannot write {target}: {error.strerror}") from error
 

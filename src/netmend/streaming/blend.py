@@ -10,6 +10,7 @@ from netmend.streaming.gate import Gate
 from netmend.streaming.groups import GROUPS, gravity, groups_of, hear
 from netmend.streaming.misses import Misses
 from netmend.streaming.profile import PeriodSearch, Profile
+from netmend.streaming.pull import pull_to_last
 from netmend.streaming.settings import StreamSettings
 from netmend.streaming.state import Stateful, extended
 from netmend.streaming.trials import Demand, Trials
@@ -74,8 +75,10 @@ class Blend(Stateful):
         peers = hear(self.groups, rows, surprise, self.trails)
 
         out, centres, units = self._estimate(scene, peers, rows, values, curves)
+        expected, below, above = out.take(rows, axis=1)
+        self.gate.calibrate(values - expected, below, above)
         if self.misses is not None:
-            self.misses.add(values - out[0, rows], out[1, rows] + out[2, rows])
+            self.misses.add(values - expected, below + above)
 
         if scene.typical > 0:
             count = min(len(rows), LESSONS_A_SLOT)
@@ -90,7 +93,8 @@ class Blend(Stateful):
         mem.absorb(self.memory, rows, values, curves, centres[rows], now, self.decay)
         self.known[rows], self.means[rows] = True, self.memory[rows, mem.OFFSETS + mem.LONG_MEAN]
         self.trials.renew(now, self.memory, rows, self.common.coefficients, self.rng)
-        return self._tilted(out)
+        # Before the first measurements there was nothing to go on.
+        return self._tilted(out) if scene.typical > 0 else self.predict(now)
 
     def predict(self, now: int) -> np.ndarray:
         silence = np.zeros((len(self.memory), GROUPS, 2), np.float32)
@@ -128,7 +132,7 @@ class Blend(Stateful):
             np.multiply(self.gate.answer(described), units[part], out=out[:, part])
             out[0, part] += centres[part]
             own = self.memory[part], rows[measured] - start, values[measured]
-            mem.pull_to_last(*own, scene.now, out[0, part])
+            pull_to_last(*own, scene.now, out[0, part])
 
         if series <= CHUNK:
             estimate_chunk(0)
@@ -189,6 +193,6 @@ class Blend(Stateful):
         beats = np.minimum(np.maximum((values - means) / sizes, -5), 5)
         if not self.search.over:
             period = self.search.add(now, beats[varied].mean() if varied.any() else np.nan)
-            if period and period != self.profile.period:
-                self.profile.restart(period, len(self.memory), now)
+            if period:
+                self.profile.retune(period, now)
         self.profile.add(now, rows, np.where(varied, means + beats * sizes, values))

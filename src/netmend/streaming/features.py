@@ -124,7 +124,7 @@ def describe(
 
 @kernel
 def _squash(described: np.ndarray, columns: int) -> None:
-    """Bring the first columns between -2 and 2. In a loop of its own, the division is vectorised."""
+    """Bring the first columns between -2 and 2. A loop of its own vectorises the division."""
     for n in range(len(described)):
         for k in range(columns):
             described[n, k] *= np.float32(2) / (np.float32(1) + abs(described[n, k]))

@@ -34,11 +34,18 @@ class Gate(Stateful):
         self.moments = np.zeros((2, len(self.weights)), np.float32)
         self.lessons = np.zeros((LESSONS, IMPORTANCE + 1), np.float32)
         self.stored = 0
+        self.stretch = 1.0
         self.steps = 0
 
     def answer(self, described: np.ndarray) -> np.ndarray:
         """For each cell: the move from the consensus, and the reach of each bound, in units."""
-        return _answers(described, self._forward(described)[1], self.deviations)
+        return _answers(described, self._forward(described)[1], self.stretch * self.deviations)
+
+    def calibrate(self, misses: np.ndarray, below: np.ndarray, above: np.ndarray) -> None:
+        """Stretch the bounds until they hold their share of new values, not only of lessons."""
+        outside = np.count_nonzero((misses < -below) | (misses > above))
+        excess = (outside - 2 * self.tail * len(misses)) / (len(misses) + 30) / np.sqrt(self.tail)
+        self.stretch = min(max(self.stretch * float(np.exp(0.01 * excess)), 1.0), 1.5)
 
     def remember(
         self, described: np.ndarray, truth: np.ndarray, weight: np.ndarray, rng: np.random.Generator

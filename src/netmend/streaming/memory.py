@@ -43,9 +43,9 @@ RANK = 12  # Of the low-rank model, its intercept included.
 
 # The columns of a row.
 OFFSETS, WEIGHTS, ERRORS, SQUARES, LOADINGS = range(0, 5 * ESTIMATES, ESTIMATES)
-COLUMNS = LOADINGS + RANK + 8
-COUNT, SEEN_AT, USUAL_GAP, USUAL_MISS, RECENT_MISS, COMMON_NOISE = range(COLUMNS - 8, COLUMNS - 2)
-PULL_PRODUCTS, PULL_SQUARES = COLUMNS - 2, COLUMNS - 1
+COLUMNS = LOADINGS + RANK + 9
+COUNT, SEEN_AT, USUAL_GAP, USUAL_MISS, RECENT_MISS, COMMON_NOISE = range(COLUMNS - 9, COLUMNS - 3)
+PULL_SUMS = COLUMNS - 3
 
 ERROR_MEMORY = 48  # Measurements over which a series' usual miss is averaged.
 OLDEST = 2047  # Gaps longer than this decay the offsets no further.
@@ -127,27 +127,3 @@ def absorb(
         memory[row, USUAL_MISS] += rate * (miss - memory[row, USUAL_MISS])
         memory[row, RECENT_MISS] += max(rate, 0.3) * (miss - memory[row, RECENT_MISS])
         memory[row, USUAL_GAP] += rate * (gap - memory[row, USUAL_GAP])
-
-
-@kernel
-def pull_to_last(
-    memory: np.ndarray, rows: np.ndarray, values: np.ndarray, now: int, estimates: np.ndarray
-) -> None:
-    """Move each estimate towards its series' last value, as far as that has paid so far.
-
-    The gate serves all series at once. This least-squares share belongs to one series, so a
-    series whose jumps persist is followed even where its neighbours' do not.
-    """
-    n = 0
-    for row in range(len(memory)):
-        blended = estimates[row]
-        apart = memory[row, OFFSETS + LAST] - blended if memory[row, COUNT] else 0.0
-        doubt = 10 * memory[row, USUAL_MISS] ** 2 + TINY
-        share = min(max(memory[row, PULL_PRODUCTS] / (memory[row, PULL_SQUARES] + doubt), 0.0), 1.0)
-        fresh = min(2 * memory[row, USUAL_GAP] / max(now - memory[row, SEEN_AT], 1.0), 1.0)
-        estimates[row] += fresh * share * apart
-        if n < len(rows) and rows[n] == row:
-            product = apart * (values[n] - blended)
-            memory[row, PULL_PRODUCTS] = 0.998 * memory[row, PULL_PRODUCTS] + product
-            memory[row, PULL_SQUARES] = 0.998 * memory[row, PULL_SQUARES] + apart**2
-            n += 1

@@ -16,7 +16,7 @@ from netmend.streaming.factorised import Factorised
 from netmend.streaming.settings import StreamSettings
 from netmend.streaming.window import Window
 
-HALF_LIFE = 200.0
+HALF_LIFE = 150.0
 WINDOW_SLOTS = 160
 WINDOW_CELLS = 50_000
 REPLAY = 8  # Slots of the window swept for each new one, on average.
@@ -37,6 +37,7 @@ class Newton(Factorised):
         self.pull = np.zeros((0, width), np.float32)
         self.stepped = self.nodes.copy()
         self.noise = 0.0
+        self.least_noise = 1e30
         self.credit = 0
         self.faded_at = 0
 
@@ -118,6 +119,9 @@ class Newton(Factorised):
         # A young model's equations were taken far from its final factors, so they fade faster.
         youth = (self.slots / (self.slots + 4)) ** slots
         fade = min(0.5 ** ((now - self.faded_at) / self.half_life), youth)
+        # When the window fits worse than it did, the past is holding the factors back.
+        self.least_noise = min(self.least_noise * 1.002**slots, self.noise)
+        fade *= min(1.2 * self.least_noise / self.noise, 1) ** (slots / 8)
         self.past *= fade
         self.pull *= fade
         self.faded_at = now

@@ -28,7 +28,14 @@ class Profile(Stateful):
         bins = min(self.period, MAX_BINS, max(24, MAX_ENTRIES // max(series, 1)))
         self.settled = np.zeros((2, bins, series), np.float32)
         self.waiting = self.settled.copy()
-        self.position = self._position(now) if bins else 0
+        self.anchor, self.position = [now, 0], 0
+
+    def retune(self, period: int, now: int) -> None:
+        """Take a period found in the data. A slight correction keeps what has been learned."""
+        if abs(period - self.period) > 0.05 * period:
+            self.restart(period, self.settled.shape[2], now)
+        elif period != self.period:
+            self.anchor, self.period = [now, self._position(now)], period
 
     def rearrange(self, kept: np.ndarray, series: int, now: int) -> None:
         if not len(kept):
@@ -57,7 +64,8 @@ class Profile(Stateful):
         return _smooth(self.settled, self._position(now), bins // 72, broad), broad
 
     def _position(self, now: int) -> int:
-        return now * self.settled.shape[1] // self.period
+        """Bins passed so far. `anchor` has a slot and its position."""
+        return self.anchor[1] + (now - self.anchor[0]) * self.settled.shape[1] // self.period
 
 
 @kernel
@@ -109,8 +117,13 @@ def _cycle(pulse: np.ndarray) -> int:
         return 0
     match = products / np.maximum(pairs, 1) * pairs[0] / products[0]
     rebound = match - np.minimum.accumulate(match)
-    chance = 4 / np.sqrt(np.maximum(pairs, 1))
-    match[(rebound < np.maximum(LEAST_REBOUND, chance)) | (match < LEAST_REBOUND)] = 0
-    first = int(np.argmax(match >= 0.6 * match.max()))
-    lag = first + int(match[first : first * 3 // 2 + 1].argmax())
-    return lag if match[lag] > 0 and lag < len(match) - 1 else 0
+    beyond_chance = np.maximum(LEAST_REBOUND, 3.5 / np.sqrt(np.maximum(pairs, 1)))
+    peaks = np.where(np.minimum(rebound, match) < beyond_chance, 0, match)
+    first = int(np.argmax(peaks >= 0.6 * peaks.max()))
+    lag = first + int(peaks[first : first * 3 // 2 + 1].argmax())
+    if peaks[lag] == 0 or lag + lag // 16 >= len(match) - 1:
+        return 0
+    # An error of one slot grows with each cycle, so the later peaks settle the exact length.
+    near = np.arange(lag - lag // 16, lag + lag // 16 + 1)
+    cycles = np.arange(1, (len(match) - 1) // near[-1] + 1)
+    return int(near[match[np.outer(near, cycles)].sum(axis=1).argmax()])
