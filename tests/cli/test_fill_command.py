@@ -102,6 +102,14 @@ def test_the_bar_shows_only_on_a_terminal(capsys, monkeypatch, terminal):
     assert ("Fitting" in capsys.readouterr().err) == terminal
 
 
+def test_a_reader_that_leaves_early_causes_no_traceback():
+    command = [sys.executable, "-m", "netmend", "fill", "in.csv", "-q"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+    assert process.returncode == 141
+
+
 def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "netmend", "fill", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -1,5 +1,6 @@
 """A result written in the format that the file's name asks for."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -94,11 +95,11 @@ def write_table(table: "pl.DataFrame", target: PathLike) -> None:
 def open_output(target: PathLike) -> Iterator[IO[bytes]]:
     """A binary file, compressed as its name says, that appears whole or not at all."""
     if os.fspath(target) in ("-", "/dev/stdout"):
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        with _spooled(sys.stdout.buffer) as file:
+            yield file
     elif is_stream(target):
-        with Path(target).open("wb") as stream:
-            yield stream
+        with Path(target).open("wb") as stream, _spooled(stream) as file:
+            yield file
     else:
         compressor = COMPRESSORS.get(Path(target).suffix.lower())
         with (
@@ -106,6 +107,15 @@ def open_output(target: PathLike) -> Iterator[IO[bytes]]:
             (compressor.open if compressor else open)(scratch, "wb") as file,
         ):
             yield file
+
+
+@contextmanager
+def _spooled(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Python does the writing, since Polars reports a closed pipe as just any OSError."""
+    with io.BytesIO() as spool:
+        yield spool
+        stream.write(spool.getvalue())
+        stream.flush()
 
 
 def _writer(name: str) -> Callable[..., None]:
