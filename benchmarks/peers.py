@@ -8,6 +8,7 @@ import numpy as np
 import pyttb
 import tensorly
 from pyttb.gcp.optimizers import LBFGSB
+from tensorly.decomposition import non_negative_parafac, parafac, tucker
 
 
 class PeerFit(NamedTuple):
@@ -31,8 +32,8 @@ def masked(observed):
     return np.nan_to_num(observed).astype(np.float64), (~np.isnan(observed)).astype(np.float64)
 
 
-def pyttb_expectile(observed, rank, w, iterations, seed):
-    """`gcp_opt` with L-BFGS-B, a mask, non-negative factors and ½ρ_w as a custom loss."""
+def pyttb_expectile(observed, rank, w, iterations, seed, lowest=0.0):
+    """`gcp_opt` with L-BFGS-B, a mask, factors of at least `lowest`, and ½ρ_w as a custom loss."""
 
     def value(x, m):
         return 0.5 * np.where(x > m, w, 1 - w) * (x - m) ** 2
@@ -47,7 +48,7 @@ def pyttb_expectile(observed, rank, w, iterations, seed):
     start = (start * (data.norm() / start.norm())).normalize("all")
     began = time.perf_counter()
     model, _, report = pyttb.gcp_opt(
-        data, rank, (value, slope, 0.0), LBFGSB(maxiter=iterations), start, mask, printitn=0
+        data, rank, (value, slope, lowest), LBFGSB(maxiter=iterations), start, mask, printitn=0
     )
     seconds = time.perf_counter() - began
     return PeerFit(model.full().data, seconds, report["nit"])
@@ -64,11 +65,28 @@ def pyttb_poisson(counts, rank, iterations, seed):
 
 
 def tensorly_least_squares(observed, rank, iterations, seed):
-    """Masked `parafac`."""
+    """Masked `parafac`: CP by alternating least squares."""
+    return _tensorly(parafac, tensorly.cp_to_tensor, "random", observed, rank, iterations, seed)
+
+
+def tensorly_multiplicative(observed, rank, iterations, seed):
+    """Masked `non_negative_parafac`: CP by multiplicative updates."""
+    solve = non_negative_parafac
+    return _tensorly(solve, tensorly.cp_to_tensor, "random", observed, rank, iterations, seed)
+
+
+def tensorly_tucker(observed, rank, iterations, seed):
+    """Masked `tucker`, with half of each mode's length as its rank, or `rank` if that is less."""
+    ranks = [min(rank, -(-length // 2)) for length in observed.shape]
+    # From a random start it runs wild in the gaps.
+    return _tensorly(tucker, tensorly.tucker_to_tensor, "svd", observed, ranks, iterations, seed)
+
+
+def _tensorly(solve, expand, init, observed, rank, iterations, seed):
     data, mask = masked(observed)
+    # TensorLy starts from what the gaps hold, and takes long to forget zeros.
+    data[mask == 0] = np.nanmean(observed)
     began = time.perf_counter()
-    model = tensorly.decomposition.parafac(
-        data, rank, n_iter_max=iterations, init="random", tol=0, mask=mask, random_state=seed
-    )
+    model = solve(data, rank, n_iter_max=iterations, init=init, tol=0, mask=mask, random_state=seed)
     seconds = time.perf_counter() - began
-    return PeerFit(tensorly.cp_to_tensor(model), seconds, iterations)
+    return PeerFit(expand(model), seconds, iterations)
