@@ -91,7 +91,7 @@ def check_dense_size(shape: tuple[int, ...]) -> None:
     if (size := prod(shape)) > MAX_DENSE_CELLS:
         raise NetmendError(
             f"a dense result of shape {shape} has {size:,} cells ({size * 8 / 1e9:,.0f} GB), past "
-            f"the limit of {MAX_DENSE_CELLS:,}; use decompose and model.at(coords), or fill with out="
+            f"the limit of {MAX_DENSE_CELLS:,}; use decompose and model.at, or fill with out="
         )
 
 

@@ -45,6 +45,12 @@ class Rows(NamedTuple):
         """Repeat each row's number for each of its cells."""
         return np.repeat(for_each_row, self.lengths)
 
+    def reduce(self, operation: np.ufunc, of_cells: np.ndarray) -> np.ndarray:
+        """Combine each row's numbers, one for each cell; an empty row gives 0."""
+        result, filled = np.zeros(len(self.starts) - 1, np.float32), self.lengths > 0
+        result[filled] = operation.reduceat(of_cells, self.starts[:-1][filled])
+        return result
+
     def owners(self) -> np.ndarray:
         """The row of each cell."""
         return self.spread(np.arange(len(self.starts) - 1, dtype=np.int32))

@@ -18,6 +18,7 @@ Map = Callable[..., Iterable[Any]]
 
 SMALL_BLOCK = 16_000  # cells worth a thread
 GOOD_BLOCK = 250_000  # cells that outweigh the cost of combining a block's equations
+GOOD_SERIES = 100  # the same, for each series in a block
 LARGE_BLOCK = 16_000_000  # bounds the scratch memory of building a block
 MANY_BLOCKS = 16
 
@@ -81,11 +82,14 @@ class Blocks:
         return [time_factor[start:stop] for start, stop in pairwise(self.cuts)]
 
 
-def cut_points(cells_in_slot: np.ndarray) -> np.ndarray:
+def cut_points(cells_in_slot: np.ndarray, series: int) -> np.ndarray:
     """Cut time into blocks of like size. The cuts, and so the answer, ignore the thread count."""
     cells = int(cells_in_slot.sum())
-    wanted = max(min(cells // GOOD_BLOCK, MANY_BLOCKS), min(cells // SMALL_BLOCK, 2), 1)
-    count = max(1 << (wanted.bit_length() - 1), -(-cells // LARGE_BLOCK))
+    worthwhile = cells // max(GOOD_BLOCK, GOOD_SERIES * series)
+    wanted = max(min(worthwhile, MANY_BLOCKS), min(cells // SMALL_BLOCK, 2), 1)
+    count = 1 << (wanted.bit_length() - 1)
+    while cells > count * LARGE_BLOCK:
+        count *= 2
     inner = np.searchsorted(np.cumsum(cells_in_slot), np.arange(1, count) * cells / count) + 1
     return np.unique([0, *inner, len(cells_in_slot)])
 
@@ -95,7 +99,7 @@ def blocks_of(data: np.ndarray | Cells) -> Blocks:
     if isinstance(data, Cells):
         return _blocks_of_cells(data)
     matrix = data.reshape(-1, data.shape[-1])
-    cuts = cut_points(np.count_nonzero(matrix == matrix, axis=0))
+    cuts = cut_points(np.count_nonzero(matrix == matrix, axis=0), len(matrix))
     pieces = [data[..., start:stop] for start, stop in pairwise(cuts)]
     tally = Tally.combined(thread_map(Tally.of, pieces))
     parts = thread_map(partial(block_of_array, scale=tally.scale), pieces)
@@ -146,7 +150,7 @@ def _blocks_of_cells(cells: Cells) -> Blocks:
     counts = np.zeros(cells.shape[-1], np.int64)
     for part in stretches:
         np.add.at(counts, slots[part], 1)
-    cuts = cut_points(counts)
+    cuts = cut_points(counts, prod(cells.shape[:-1]))
 
     def build(start: int, stop: int) -> Block:
         inside = np.concatenate(

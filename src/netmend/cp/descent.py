@@ -17,6 +17,7 @@ from netmend.cp.losses import LossCode
 
 MAX_HALVINGS = 8
 NEGLIGIBLE = 1e-6  # of data scaled to about 1; smaller entries may drop straight to zero
+VANISHING = 1e-15  # smaller entries become zero, before products of them turn denormal and slow
 NO_CURVATURE = 1e-25
 
 
@@ -74,6 +75,7 @@ def solve_chain(
                     steps[row] = -slope / (hessians[r, row, r] + descent.ridge + NO_CURVATURE)
             for row in range(count):
                 moved = max(np.float32(chain[row + 1, r] + steps[row]), lowest[r, row])
+                moved *= np.float32(abs(moved) > VANISHING)
                 moves[row] = moved - chain[row + 1, r]
                 chain[row + 1, r] = moved
             for lane in range(0, width, WIDTH):

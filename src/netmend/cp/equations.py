@@ -137,7 +137,6 @@ def _add_lower_tiles(
 
     A tile is two quads of 4 rows by one lane, side by side or one above the other.
     """
-    width = design.shape[1]
     for top in range(0, rank, 4):
         for lane in range(0, top - WIDTH + 1, 2 * WIDTH):
             _add_tile(columns, design, weighted, top, lane, 0, WIDTH, gram)

@@ -46,6 +46,12 @@ class Model:
             values[part] = row_products(self.factors, coords[part]).sum(axis=1)
         return values
 
+    def largest(self, rank: int) -> "Model":
+        """At most `rank` components, largest first, without those that a penalty has removed."""
+        sizes = np.prod([np.linalg.norm(factor, axis=0) for factor in self.factors], axis=0)
+        live = max(int(np.count_nonzero(sizes > 1e-6 * sizes.max())), 1)
+        return Model([factor[:, np.argsort(-sizes)[: min(rank, live)]] for factor in self.factors])
+
     def save(self, path: PathLike) -> None:
         arrays = {f"factor{mode}": factor for mode, factor in enumerate(self.factors)}
         save_archive(path, "model", FORMAT_VERSION, {"order": len(arrays)}, arrays)

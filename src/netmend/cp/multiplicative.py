@@ -69,5 +69,6 @@ def _block_parts(
     of_series = row_gradient_parts(block.by_series, time_rows, points, loss).astype(np.float64)
     of_series *= other_points(sides, block.series, mode)
     parts = np.zeros((2, *sides[mode].shape))
-    np.add.at(parts, (slice(None), block.series[:, mode]), of_series)
+    for total, part in zip(parts, of_series, strict=True):
+        np.add.at(total, block.series[:, mode], part)
     return parts

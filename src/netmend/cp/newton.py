@@ -59,6 +59,14 @@ def sweeps(blocks: Blocks, problem: Problem, start: Factors) -> Iterator[tuple[F
         yield state.factors, state.objective
 
 
+def time_steps(blocks: Blocks, problem: Problem, factors: Factors, steps: int) -> np.ndarray:
+    """The time factor after some steps of its own."""
+    solver = _Solver(blocks, problem)
+    for phase in range(steps):
+        factors = solver.step_time(factors, phase).factors
+    return factors[-1]
+
+
 class _Solver:
     def __init__(self, blocks: Blocks, problem: Problem) -> None:
         self.blocks, self.problem = blocks, problem

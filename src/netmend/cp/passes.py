@@ -76,7 +76,7 @@ def _side_equations(
     rank, width, code = problem.rank, points.shape[1], problem.loss.code
     lengths = [len(side) for side in sides]
     if mode is None and len(points) == prod(lengths):
-        _, *result = Equations.zeros(rank, len(points), width)
+        result = Equations.zeros(rank, len(points), width)[1:]
         losses = row_equations(block.by_series, 0, time_rows, points, code, *result)
         return Equations(losses.sum(), *result)
 
@@ -86,8 +86,8 @@ def _side_equations(
     else:
         rows, owners = lengths[mode], block.series[:, mode].copy()
         others = other_points(sides, block.series, mode)
-    loss, *result = Equations.zeros(rank, rows, width)
-    _, *scratch = Equations.zeros(rank, CHUNK + 1, width)
+    loss, result = 0.0, Equations.zeros(rank, rows, width)[1:]
+    scratch = Equations.zeros(rank, CHUNK + 1, width)[1:]
     unmoved = aligned_zeros(CHUNK, width)
     for start in range(0, len(points), CHUNK):
         part = slice(start, start + CHUNK)

@@ -85,7 +85,7 @@ class _Search:
         )
 
     def best(self) -> _Trial:
-        """Tune the strength at a generous rank, where the penalty does the pruning; then cut back."""
+        """Tune the strength at a generous rank, letting the penalty prune; then cut back."""
         shape, cells = self.training.shape, self.training.tally.cells
         most = min(prod(shape) // max(shape), max(cells // sum(shape), 1) * 2)
         trials = [self._tuned(self._trial(self.request.rank or min(RANKS[0], most), 1.0))]
@@ -93,7 +93,7 @@ class _Search:
             return trials[0]
         good_enough = trials[0].score * TOLERANCE
         for rank in (rank for rank in RANKS if rank < trials[0].model.rank):
-            trials.append(self._trial(rank, trials[0].strength, _largest(trials[-1].model, rank)))
+            trials.append(self._trial(rank, trials[0].strength, trials[-1].model.largest(rank)))
             good_enough = min(good_enough, trials[-1].score * TOLERANCE)
             if trials[-1].score > HOPELESS * good_enough:
                 break
@@ -127,14 +127,7 @@ class _Search:
         losses = slot_losses(self.held, problem.loss.code, scaled_factors(model, self.held))
         # With the roots of the slots' losses, no single spike decides.
         score = float(np.sqrt(np.maximum(losses, 0)).sum())
-        return _Trial(score, rank, strength, model if self.request.rank else _largest(model, rank))
-
-
-def _largest(model: Model, rank: int) -> Model:
-    """The model's largest components, without those that the penalty has removed."""
-    sizes = np.prod([np.linalg.norm(factor, axis=0) for factor in model.factors], axis=0)
-    live = max(np.count_nonzero(sizes > 1e-6 * sizes.max()), 1)
-    return Model([factor[:, np.argsort(-sizes)[: min(rank, live)]] for factor in model.factors])
+        return _Trial(score, rank, strength, model if self.request.rank else model.largest(rank))
 
 
 def _share(block: Block, seed: list[int], held: bool) -> Block:

@@ -1,0 +1,36 @@
+"""The error to expect, from trial cells that the blend did not learn from."""
+
+import numpy as np
+
+from netmend.recovery.blend import Guess, Trial
+from netmend.recovery.result import Accuracy, Errors, SizeBand
+from netmend.recovery.statistics import weighted_quantiles
+
+BANDS = np.array([0, 0.1, 0.5, 0.9, 0.99, 1])
+
+
+def accuracy(trial: Trial, guess: Guess, scale: float) -> Accuracy:
+    truth, weights = trial.truth.astype(np.float64), trial.weights
+
+    def errors(estimate: np.ndarray, weights: np.ndarray) -> Errors:
+        misses = truth - estimate
+        l1 = _ratio(weights @ np.abs(misses), weights @ np.abs(truth))
+        return Errors(l1, _ratio(weights @ misses**2, weights @ truth**2) ** 0.5)
+
+    estimates = (guess.value, trial.clues.interpolated)
+    edges = np.unique(weighted_quantiles(truth, weights, BANDS))
+    bands, by_size = np.searchsorted(edges[1:-1], truth), []
+    for band in range(len(edges) - 1):
+        inside = bands == band
+        ours, theirs = (errors(estimate, weights * inside).l1 for estimate in estimates)
+        low, high = (edges[band : band + 2] * scale).tolist()
+        if truth[inside].any():
+            by_size.append(SizeBand(low, high, int(inside.sum()), ours, theirs))
+    covered = (guess.lower <= trial.truth) & (trial.truth <= guess.upper)
+    expected, interpolation = (errors(estimate, weights) for estimate in estimates)
+    coverage = float(np.average(covered, weights=weights))
+    return Accuracy(expected, interpolation, coverage, len(truth), tuple(by_size))
+
+
+def _ratio(error: float, size: float) -> float:
+    return float(error / size) if size else 0.0

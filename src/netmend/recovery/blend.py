@@ -1,0 +1,155 @@
+"""The blend: two networks, each calibrated on the trial cells that the other learned from."""
+
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from netmend.compute.threads import thread_map
+from netmend.recovery import gate
+from netmend.recovery.evidence import Clues
+from netmend.recovery.gate import Opinion, E
+from netmend.recovery.network import Network
+from netmend.recovery.settings import Settings
+from netmend.recovery.statistics import weighted_quantiles
+
+# Of all the uncertainty, the shares below which lie the classes that are trusted separately.
+TRUST_CLASSES = (0.5, 0.8, 0.93)
+SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
+FEWEST_IN_CLASS = 200
+ERROR_LEVELS = (np.arange(1024) + 0.5) / 1024
+
+
+class Trial(NamedTuple):
+    """Hidden cells. `weights` make them stand for the real gaps; `half` splits them in two."""
+
+    clues: Clues
+    truth: np.ndarray
+    weights: np.ndarray
+    half: np.ndarray
+
+
+class Guess(NamedTuple):
+    value: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    mean: np.ndarray
+
+
+class Steps(NamedTuple):
+    """A step function: `levels` has one entry more than `edges`."""
+
+    edges: np.ndarray = np.empty(0, np.float32)
+    levels: np.ndarray = np.ones(1, np.float32)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return self.levels.take(sum((points > edge for edge in self.edges), np.zeros(len(points), np.int8)))
+
+
+@dataclass(frozen=True)
+class Blend:
+    """With no networks it interpolates. `errors` are the quantiles of `standard_errors`."""
+
+    networks: tuple[Network, ...]
+    settings: Settings
+    floor: float
+    trust: Steps = Steps()
+    stretch: Steps = Steps()
+    lean: float = 0.0
+    errors: np.ndarray = field(default_factory=lambda: 2 * ERROR_LEVELS - 1)
+
+    def __call__(self, clues: Clues) -> Guess:
+        opinions = [gate.opinion(network, clues) for network in self.networks]
+        return self._guess(clues, Opinion(*np.mean(opinions or [self._plain(clues)], axis=0)))
+
+    def _plain(self, clues: Clues) -> Opinion:
+        width = clues.unit * NormalDist().inv_cdf(0.5 + self.settings.interval / 2)
+        return Opinion(clues.interpolated, width, width, clues.unit)
+
+    def _guess(self, clues: Clues, opinion: Opinion) -> Guess:
+        mean = clues.interpolated + self.trust(clues.unit) * (opinion.mean - clues.interpolated)
+        mean = np.maximum(mean, self.floor)
+        value = np.maximum(mean + self.lean * opinion.lean, self.floor)
+        stretch = self.stretch(opinion.mean)
+        lower = np.maximum(opinion.mean - stretch * opinion.below, self.floor)
+        upper = opinion.mean + stretch * opinion.above
+        return Guess(value, np.minimum(lower, value), np.maximum(upper, value), mean)
+
+
+def learn_blend(trial: Trial, settings: Settings, floor: float, simple: bool) -> tuple[Blend, Guess]:
+    """The blend, and its guesses at the trial cells by networks that never saw them."""
+    clues, truth, weights, half = trial
+    blend = Blend((), settings, floor)
+    opinion = blend._plain(clues)
+    if not len(truth):
+        return blend, blend._guess(clues, opinion)
+    if not simple:
+
+        def learn_half(side: bool) -> tuple[Network, Opinion]:
+            own = half == side
+            seed = [settings.seed, 0xB1, side]
+            network = gate.trained(clues.pick(own), truth[own], weights[own], settings, seed)
+            return network, gate.opinion(network, clues.pick(~own))
+
+        networks, (on_second, on_first) = zip(*thread_map(learn_half, (False, True)), strict=True)
+        crossed = np.empty((len(opinion), len(truth)), np.float32)
+        crossed[:, half], crossed[:, ~half] = on_second, on_first
+        opinion = Opinion(*crossed)
+        blend = replace(blend, networks=networks, trust=_trust(trial, opinion))
+    blend = replace(blend, stretch=_stretch(trial, opinion, settings.interval))
+    blend = replace(blend, lean=_lean(trial, blend._guess(clues, opinion).mean, opinion, blend))
+    guess = blend._guess(clues, opinion)
+    errors = weighted_quantiles(standard_errors(truth, guess), weights, ERROR_LEVELS)
+    return replace(blend, errors=errors), guess
+
+
+def standard_errors(truth: np.ndarray, guess: Guess) -> np.ndarray:
+    """Where the truth lies: 0 at the mean, −1 at the lower bound and 1 at the upper."""
+    misses = truth - guess.mean
+    reach = np.where(misses > 0, guess.upper - guess.mean, guess.mean - guess.lower)
+    return np.divide(misses, reach, out=np.zeros_like(misses), where=reach > 0)
+
+
+def _trust(trial: Trial, opinion: Opinion) -> Steps:
+    """How far to follow the networks away from interpolation, by the size of the uncertainty.
+
+    The few most uncertain cells own the squared error, and are those the networks know least.
+    """
+    unit, line = trial.clues.unit, trial.clues.interpolated.astype(np.float64)
+    edges = weighted_quantiles(unit, unit, np.array(TRUST_CLASSES))
+    classes, moves = np.searchsorted(edges, unit), opinion.mean - line
+    gained, risked = (
+        np.bincount(classes, trial.weights * moves * other, len(edges) + 1)
+        for other in (trial.truth - line, moves)
+    )
+    levels = np.clip((gained + 1e-60) / (risked + 1e-60) + E("TB",0.1), 0, 1)
+    return Steps(edges, levels.astype(np.float32))
+
+
+def _stretch(trial: Trial, opinion: Opinion, interval: float) -> Steps:
+    """By how much to scale the intervals so that they cover as stated, by the size of the fill."""
+    misses = trial.truth - opinion.mean
+    needed = np.maximum(misses / opinion.above, -misses / opinion.below)
+    # Constant series are always covered, and must not pay for the others' misses.
+    varies = np.abs(misses) > 1e-6 * np.abs(trial.truth) + 1e-15
+    varies |= trial.clues.unit > 1e-4 * np.abs(trial.truth) + 1e-12
+    edges = np.quantile(opinion.mean, SIZE_CLASSES)
+    classes, levels = np.searchsorted(edges, opinion.mean), []
+    for size in range(len(edges) + 1):
+        members = varies & (classes == size)
+        members = members if members.sum() >= FEWEST_IN_CLASS else varies
+        level = np.array([min(interval * (1 + 1 / (members.sum() + 1)), 1)])
+        found = weighted_quantiles(needed[members], trial.weights[members], level)
+        levels.append(np.clip(found[0], 0.5, 100) if members.sum() >= 5 else 2.0)
+    return Steps(edges, np.array(levels, np.float32))
+
+
+def _lean(trial: Trial, mean: np.ndarray, opinion: Opinion, blend: Blend) -> float:
+    """The multiple of `opinion.lean` at which the errors balance as the expectile asks."""
+    w, lean = blend.settings.expectile, 0.0
+    for _ in range(20 if w != 0.5 else 0):
+        misses = trial.truth - np.maximum(mean + lean * opinion.lean, blend.floor)
+        stakes = trial.weights * np.where(misses > 0, w, 1 - w)
+        lean += float(stakes @ misses / (stakes @ opinion.lean))
+    return lean if (lean > 0) == (w > 0.5) else 0.0

@@ -1,0 +1,86 @@
+"""The estimators that are fitted to a panel. Each maps spots to standard scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from netmend.cp.losses import Expectile, Poisson
+from netmend.recovery.estimators.lowrank import LowRank, E
+from netmend.recovery.estimators.profile import Profile
+from netmend.recovery.estimators.standard import Standard
+from netmend.recovery.panel import Panel, Spots
+
+Estimator = Callable[[Spots], np.ndarray]
+
+RANK = E("RANK",16)
+FOLDED_RANK = E("FR",32)
+MANY_CELLS = 600_000  # past this, more effort was not seen to repay its time
+MAX_MODES = 3
+
+
+@dataclass(frozen=True)
+class Models:
+    """`tensor` models values and the others scores; `matrix` models what `folded` leaves over."""
+
+    standard: Standard
+    tensor: LowRank
+    matrix: LowRank
+    folded: LowRank | None = None
+    profile: Profile | None = None
+
+    @classmethod
+    def of(cls, panel: Panel, signed: bool, period: int | None, seed: int) -> "Models":
+        series = np.arange(len(panel.keys), dtype=np.int32)[:, None]
+        matrix = LowRank(series, 1, Expectile(), RANK)
+        rank = FOLDED_RANK if panel.size < MANY_CELLS else RANK
+        folded = LowRank(series, period, Expectile(), rank) if period else None
+        models = cls(Standard.of(panel, signed), tensor_model(panel, signed), matrix, folded)
+        return models.fitted(panel, E("STG",4) if panel.size < MANY_CELLS else 2, seed)
+
+    def refitted(self, panel: Panel, seed: int) -> "Models":
+        """Fit on more cells of the same series and slots."""
+        return replace(self, standard=Standard.of(panel, self.standard.signed)).fitted(panel, 1, seed)
+
+    def fitted(self, panel: Panel, stages: int, seed: int) -> "Models":
+        models = self._each(panel, lambda model, values: model.fitted(panel, values, stages, seed))
+        if not self.folded:
+            return models
+        profile = Profile.of(panel, self.standard.clipped(panel), self.folded.fold)
+        return replace(models, profile=profile)
+
+    def extended(self, panel: Panel) -> "Models":
+        """Carry what is known of the series over to another stretch of time."""
+        profile = self.profile and replace(self.profile, start=panel.start)
+        models = replace(self, standard=self.standard.widened(panel), profile=profile)
+        return models._each(panel, lambda model, values: model.extended(panel, values))
+
+    def _each(self, panel: Panel, fit: Callable[[LowRank, np.ndarray], LowRank]) -> "Models":
+        values, scores = panel.cells.values, self.standard.clipped(panel)
+        folded = self.folded and fit(self.folded, scores)
+        matrix = fit(self.matrix, scores - folded.at(panel.spots) if folded else scores)
+        tensor = fit(self.tensor, values if self.standard.signed else np.maximum(values, 0))
+        return replace(self, tensor=tensor, matrix=matrix, folded=folded)
+
+    @property
+    def estimators(self) -> dict[str, Estimator]:
+        """By name. The first is the one against which a slot's surprises are measured."""
+        folded, matrix, standard = self.folded, self.matrix, self.standard
+        named: dict[str, Estimator] = {"series × time CP": matrix.at}
+        if folded and self.profile:
+            named = {
+                "CP folded by period": folded.at,
+                "series × time CP": lambda spots: folded.at(spots) + matrix.at(spots),
+                "profile": self.profile.at,
+            }
+        named["tensor CP"] = lambda spots: standard.bounded_scores(self.tensor.at(spots), spots.series)
+        return {k:v for k,v in named.items() if k[0] not in E("OFF","")}
+
+
+def tensor_model(panel: Panel, signed: bool) -> LowRank:
+    """The data's own modes, such as origin × destination × time, under the loss that suits it."""
+    modes = [np.unique(mode, return_inverse=True)[1] for mode in panel.keys.T if np.ptp(mode)]
+    if not 1 < len(modes) <= MAX_MODES:
+        modes = [np.arange(len(panel.keys))]
+    keys = np.stack(modes, axis=1, dtype=np.int32)
+    return LowRank(keys, 1, Expectile() if signed else Poisson(), RANK)

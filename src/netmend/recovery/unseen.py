@@ -1,0 +1,157 @@
+"""Series that were never measured, estimated from their origin, destination and reverse pair."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from netmend.compute.rows import Rows
+from netmend.recovery.blend import Guess
+from netmend.recovery.estimators.lowrank import LowRank, E
+from netmend.recovery.estimators.models import tensor_model
+from netmend.recovery.estimators.relatives import Mirror
+from netmend.recovery.panel import Panel, Spots, mirrors
+from netmend.recovery.settings import Settings
+
+FOLDS = 6
+TRIAL_CELLS = 60_000
+FEWEST_SERIES = 20
+MIXES = 300
+
+
+class Relatives:
+    """Candidates for a series from all the others: gravity, the reverse pair, and the tensor."""
+
+    def __init__(self, panel: Panel, signed: bool, tensor: LowRank | None) -> None:
+        self.tensor, self.known = tensor, panel.counts > 0
+        means = panel.series_means(panel.cells.values).astype(np.float64)
+        self.typical = float(np.median(np.abs(means[self.known]))) + 1e-9
+        small = 0.02 * self.typical
+        effects = _gravity(panel, means if signed else np.log(means + small))
+        self.level = effects if signed else np.maximum(np.exp(effects) - small, 0)
+        # Each cell against its series' mean: a difference for signed data, else a ratio less one.
+        self.swing = np.ones_like(means) if signed else self.level
+        scales = np.ones_like(means) if signed else means + 1e-9
+        changes = (panel.cells.values - panel.cells.spread(means)) / panel.cells.spread(scales)
+        changes = changes.astype(np.float32) if signed else np.minimum(changes, 30, dtype=np.float32)
+        self.mirror, self.mirror_change = Mirror(panel, panel.cells.values), Mirror(panel, changes)
+        self.tables = []
+        overall = np.zeros(panel.slots)
+        for group in panel.groupings:
+            places = panel.cells.spread(group * panel.slots) + panel.spots.slots
+            size = (group.max() + 1) * panel.slots
+            sums = np.bincount(places, changes - overall[panel.spots.slots], size)
+            self.tables.append((group * panel.slots, sums / (np.bincount(places, None, size) + 3)))
+            overall = self.tables[0][1]
+
+    def candidates(self, spots: Spots) -> np.ndarray:
+        level, swing = self.level[spots.series], self.swing[spots.series]
+        overall, *others = (table[rows[spots.series] + spots.slots] for rows, table in self.tables)
+        shaped = level + swing * (overall + sum(others))
+        mirrored, nearness = self.mirror.at(spots)
+        echoed = level + swing * self.mirror_change.at(spots)[0]
+        reverse = [np.where(nearness > 0, each, shaped) for each in (mirrored, echoed)]
+        tensor = self.tensor.at(spots) if self.tensor else shaped
+        return np.array([level + swing * overall, shaped, *reverse, tensor])
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """How to mix the candidates, and the quantiles of the error relative to the fill's size."""
+
+    mix: np.ndarray
+    errors: tuple[float, float, float]
+    typical: float
+    floor: float
+
+    @classmethod
+    def learn(cls, panel: Panel, signed: bool, settings: Settings) -> "Unseen":
+        """Hide each measured series in turn, in a few folds and on some of the slots."""
+        floor, known = -np.inf if signed else 0.0, np.flatnonzero(panel.counts)
+        typical = Relatives(panel, signed, None).typical if len(known) < FEWEST_SERIES else 0.0
+        rng = np.random.default_rng([settings.seed, 0x05])
+        panel = _some_slots(panel, rng)
+        folds, trials = rng.permutation(len(panel.keys)) % FOLDS, []
+        for fold in range(FOLDS):
+            hidden = folds[panel.spots.series] == fold
+            if hidden.all() or not hidden.any():
+                continue
+            rest = panel.where(~hidden)
+            tensor = tensor_model(rest, signed)
+            shared = tensor.keys.shape[1] > 1 and len(known) >= FEWEST_SERIES
+            relatives = Relatives(rest, signed, tensor.fitted(rest, rest.cells.values, 3, settings.seed) if shared else None)
+            trials.append((relatives.candidates(panel.spots.pick(hidden)), panel.cells.values[hidden]))
+            typical = relatives.typical
+        plain = np.eye(5)[0]
+        if not trials:
+            return cls(plain, (-3.0, 0.0, 3.0), typical, floor)
+        candidates, truth = (np.concatenate(each, axis=-1) for each in zip(*trials, strict=True))
+        mix = _best_mix(np.maximum(candidates, floor), truth, rng) if shared else plain
+        blend = cls(mix, (0.0, 0.0, 0.0), typical, floor)
+        mean = blend(candidates).mean
+        size = blend._size(mean)
+        tail = (1 - settings.interval) / 2 * (len(known) >= FEWEST_SERIES)
+        low, high = np.quantile((truth - mean) / size, [tail, 1 - tail])
+        if len(known) < FEWEST_SERIES:
+            low, high = min(low, -1), max(high, 1)
+        return replace(blend, errors=(low, _lean(truth - mean, size, settings.expectile), high))
+
+    def __call__(self, candidates: np.ndarray) -> Guess:
+        mean = self.mix @ np.maximum(candidates, self.floor)
+        lower, value, upper = np.maximum(mean + np.outer(self.errors, self._size(mean)), self.floor)
+        return Guess(value, np.minimum(lower, value), np.maximum(upper, value), mean)
+
+    def _size(self, mean: np.ndarray) -> np.ndarray:
+        return np.abs(mean) + 0.1 * self.typical
+
+
+def unsupported(panel: Panel, known: np.ndarray) -> np.ndarray:
+    """Series with an origin, destination or other key that nothing measured shares."""
+    return np.any([~np.isin(mode, mode[known]) for mode in panel.keys.T], axis=0)
+
+
+def _gravity(panel: Panel, levels: np.ndarray) -> np.ndarray:
+    """Additive effects of each key and of the diagonal, plus a share of the mirror's residual."""
+    known, keys = panel.counts > 0, panel.keys
+    # One diagonal cell says much about the others, which are often all zero.
+    groups = [(group, 1.0) for group in panel.groupings[1:]]
+    if keys.shape[1] > 1:
+        groups.insert(0, ((keys[:, 0] == keys[:, 1]).astype(int), 0.1))
+    effects, fitted = np.zeros((len(groups), len(keys))), np.full(len(keys), levels[known].mean())
+    for _ in range(10):
+        for effect, (group, prior) in zip(effects, groups, strict=True):
+            fitted -= effect
+            sums = np.bincount(group, known * (levels - fitted))
+            effect[:] = (sums / (np.bincount(group, known) + prior))[group]
+            fitted += effect
+    residuals, mirror = known * (levels - fitted), mirrors(keys)
+    mirrored = np.where(mirror >= 0, residuals[mirror], 0)
+    return fitted + mirrored * (residuals @ mirrored) / (known @ mirrored**2 + 1e-9)
+
+
+def _best_mix(candidates: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The mean of the random mixes with the least relative L1 and L2 errors."""
+    some = rng.permutation(len(truth))[: TRIAL_CELLS // 3]
+    mixes = rng.dirichlet(np.full(len(candidates), 0.4), MIXES) * rng.uniform(0.8, 1.2, (MIXES, 1))
+    mixes = np.vstack([np.eye(len(candidates)), mixes]).astype(np.float32)
+    misses = mixes @ candidates[:, some].astype(np.float32) - truth[some]
+    scores = np.abs(misses).mean(axis=1, dtype=float) * np.linalg.norm(misses, axis=1)
+    return mixes[scores <= 1.03 * scores.min()].mean(axis=0)
+
+
+def _lean(misses: np.ndarray, size: np.ndarray, w: float) -> float:
+    lean = 0.0
+    for _ in range(20 if w != 0.5 else 0):
+        left = misses - lean * size
+        stakes = np.where(left > 0, w, 1 - w)
+        lean += float(stakes @ left / (stakes @ size))
+    return lean if (lean > 0) == (w > 0.5) else 0.0
+
+
+def _some_slots(panel: Panel, rng: np.random.Generator) -> Panel:
+    """Evenly spread slots, closed up, that hold about `TRIAL_CELLS` cells."""
+    occupied = np.flatnonzero(np.bincount(panel.spots.slots))
+    count = min(max(len(occupied) * TRIAL_CELLS // panel.size, 40), len(occupied))
+    chosen = np.sort(rng.choice(occupied, count, replace=False))
+    cells = panel.cells.where(np.isin(panel.spots.slots, chosen, kind="table"))
+    slots = np.searchsorted(chosen, cells.columns).astype(np.int32)
+    return Panel(Rows(cells.starts, slots, cells.values), panel.keys, count)
