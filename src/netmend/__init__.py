@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from netmend.cp.losses import Poisson as Poisson
     from netmend.cp.model import Model as Model
     from netmend.errors import NetmendError as NetmendError
+    from netmend.prometheus.source import Prometheus as Prometheus
 
 # Names load on first use, so that `netmend --help` does not wait for NumPy and Numba.
 _HOMES = {
@@ -28,6 +29,7 @@ _HOMES = {
     "Model": "cp.model",
     "NetmendError": "errors",
     "Poisson": "cp.losses",
+    "Prometheus": "prometheus.source",
     "Stream": "api.stream",
     "Summary": "api.summary",
     "decompose": "api.decompose",

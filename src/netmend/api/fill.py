@@ -44,7 +44,7 @@ def fill(
 
     Args:
         data: An array with time last and NaN or a mask for missing, `Cells`, a pandas or Polars
-            table (long or wide), an xarray `DataArray`, or paths of files.
+            table (long or wide), an xarray `DataArray`, paths of files, or a `Prometheus`.
         expectile: Above 0.5, fills lean high, for when an underestimate costs more.
         period: The length of the traffic's cycle, in slots or as "1d". Found if left out.
         interval: The share of true values that should lie between `lower` and `upper`.
@@ -102,7 +102,8 @@ def fill_dataset(
         if measure.spans is not None:
             estimate = hold_to_totals(estimate, measure.spans, unknown)
         if group is not None:
-            measures[name], estimate = sum_groups(estimate, group, unknown)
+            total, estimate = sum_groups(estimate, group, unknown)
+            measures[name] = replace(total, derived=(*measure.derived, "summed"))
             quantile = _quantiles_of(estimate)
         estimates[name], methods[name], quantiles[name] = estimate, recovery.method, quantile
     if group is not None:

@@ -29,6 +29,8 @@ def as_dataset(data: Any, reading: Reading) -> Dataset:
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
     if isinstance(data, Dataset):
         return data
+    if hasattr(type(data), "read_dataset"):
+        return data.read_dataset(reading)  # A source from an extra, such as `Prometheus`.
     if is_paths(data):
         from netmend.formats.read import read_dataset
 

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from netmend.cli import options
+from netmend.cli import options, prometheus
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,13 +26,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the scores as JSON")
     options.add_settings(parser)
     options.add_input(parser)
+    prometheus.add_source(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from netmend.api.evaluate import evaluate
 
     evaluation = evaluate(
-        args.input,
+        prometheus.data_of(args),
         args.pattern,
         hide=args.hide,
         length=args.length,

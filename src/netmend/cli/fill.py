@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from netmend.cli import options
+from netmend.cli import options, prometheus
 from netmend.errors import NetmendError
 
 if TYPE_CHECKING:
@@ -29,15 +29,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--sum-by", type=options.names, metavar="A,B", help="after filling, sum over other keys")
     options.add_settings(parser)
     options.add_input(parser)
+    prometheus.add_source(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from netmend.api.fill import fill
     from netmend.cli.terminal import say
 
-    output = _checked_output(args)
+    data = prometheus.data_of(args)
+    files = data if isinstance(data, list) else []
+    output = _checked_output(args, files)
     filled = fill(
-        args.input,
+        data,
         max_gap=args.max_gap,
         exclude=args.exclude,
         sum_by=args.sum_by,
@@ -49,7 +52,8 @@ def run(args: argparse.Namespace) -> None:
     if args.report:
         from netmend.report.page import write_report
 
-        write_report(filled, args.report, title=", ".join(Path(n).name for n in args.input[:3]))
+        title = ", ".join(Path(name).name for name in files[:3]) or args.query
+        write_report(filled, args.report, title=title)
     _print_results(filled, args)
     if not args.quiet:
         say(filled.summary)
@@ -57,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         say("\n".join(f"Warning: {warning}." for warning in warnings))
 
 
-def _checked_output(args: argparse.Namespace) -> str | None:
+def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
     """Where the filled data goes: to standard output, if nothing else was asked for."""
     from netmend.formats.sources import expand
     from netmend.formats.write import check_target, output_format
@@ -72,7 +76,7 @@ def _checked_output(args: argparse.Namespace) -> str | None:
     if len({Path(target).resolve() for target in targets}) < len(targets):
         raise NetmendError("-o and --report name the same file; give each its own")
     for target in targets:
-        check_target(target, expand(args.input), args.overwrite)
+        check_target(target, expand(files), args.overwrite)
     if output is not None:
         output_format(output)
     return output

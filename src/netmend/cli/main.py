@@ -13,6 +13,7 @@ from netmend.errors import NetmendError
 COMMANDS = {
     "fill": "fill the gaps in a file, with an interval for each fill",
     "stream": "fill live rows, slot by slot as they arrive",
+    "serve": "fill live Prometheus series, and expose them on /metrics",
     "evaluate": "hide measured cells, and compare how well each method recovers them",
     "decompose": "fit a CP model, and save its factors with their labels",
 }

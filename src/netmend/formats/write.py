@@ -30,6 +30,7 @@ _WHOLE = {
     "npz": "formats.numpy_files:write_npz",
     "mat": "formats.matlab:write",
     "tns": "formats.tns:write",
+    "om": "formats.openmetrics:write",
 }
 
 

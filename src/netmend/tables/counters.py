@@ -44,7 +44,8 @@ def increases(numbers: Numbers, placement: Placement, shape: tuple[int, int]) ->
         spans.append(Spans(owner, slots[:-1][known] + 1, slots[1:][known] + 1, rises[known]))
     inactive = np.zeros(shape, bool)
     inactive[:, 0] = True
-    return Measure(values, inactive, spans=Spans(*map(np.concatenate, zip(*spans, strict=True))))
+    joined = Spans(*map(np.concatenate, zip(*spans, strict=True)))
+    return Measure(values, inactive, spans=joined, derived=("increase",))
 
 
 def rises_between(readings: Numbers, waits: np.ndarray) -> np.ndarray:
@@ -113,7 +114,9 @@ def _at_slot_times(
     before = np.searchsorted(ticks, edges[slots], side="right") - 1
     after = np.searchsorted(ticks, edges[slots])
     resets = np.append(0, np.cumsum(np.isnan(rises)))
-    close = ticks[after] - ticks[before] <= 1.5 * (placement.poll or placement.axis.step)
+    # A series may be polled less often than the rest.
+    own = min(float(np.median(np.diff(ticks))), placement.axis.step) if len(ticks) > 1 else 0
+    close = ticks[after] - ticks[before] <= 1.5 * max(placement.poll or placement.axis.step, own)
     known = close & (resets[before] == resets[after])
     total = np.append(0, np.nancumsum(rises))
     totals = np.interp(edges[slots[known]] - ticks[0], ticks - ticks[0], total)

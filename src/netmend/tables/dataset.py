@@ -65,7 +65,8 @@ class Measure:
     """One value column. `values` has shape (series, slots), with NaN for missing.
 
     `exact` is there when floats cannot hold the measurements: integers of the same shape, which
-    stand for the series marked in `exact_series`. `spans` is there for counters.
+    stand for the series marked in `exact_series`. `spans` is there for counters. `derived` says
+    how the values differ from the input's: they are its "increase", or "summed", or both.
     """
 
     values: np.ndarray
@@ -73,6 +74,7 @@ class Measure:
     exact: np.ndarray | None = None
     exact_series: np.ndarray | None = None
     spans: Spans | None = None
+    derived: tuple[str, ...] = ()
 
 
 Matrices = Mapping[str, np.ndarray]

@@ -43,10 +43,14 @@ class Carried:
 
 @dataclass(frozen=True)
 class LongLayout:
-    """Every series in every slot, in time order, with the input's `columns` in their order."""
+    """Every series in every slot, in time order, with the input's `columns` in their order.
+
+    With `prefixed`, bounds and status bear their value column's name even if there is only one.
+    """
 
     columns: tuple[str, ...] = ()
     carried: dict[str, Carried] = field(default_factory=dict)
+    prefixed: bool = False
 
     def restore(self, dataset: Dataset, matrices: Matrices, window: slice = ALL) -> pl.DataFrame:
         time = as_labels(dataset.time.labels[window]).alias(dataset.time.name)
@@ -61,7 +65,7 @@ class LongLayout:
         return pl.DataFrame(sorted(columns, key=lambda c: place.get(c.name, len(place))))
 
     def summed(self) -> "LongLayout":
-        return LongLayout(self.columns)
+        return replace(self, carried={})
 
     def per_series(self, dataset: Dataset, columns: Matrices) -> pl.DataFrame:
         keys = zip(dataset.modes, dataset.keys.T, strict=True)
@@ -145,7 +149,7 @@ def long_layout(dataset: Dataset) -> LongLayout:
 
 def added_columns(dataset: Dataset) -> dict[str, tuple[str, str]]:
     """The name of each column that the long form adds, with its measure and part."""
-    several = len(dataset.measures) > 1
+    several = len(dataset.measures) > 1 or long_layout(dataset).prefixed
     added = {
         f"{name}_{part}" if several else part: (name, part)
         for name in dataset.measures

@@ -138,7 +138,11 @@ def _find_keys(
         rest = [key for key in keys if key != name]
         if not any(_tells_series_apart(rows, time, name, rest) for rows in (sample, table)):
             keys.remove(name)
-    # The fill looks for the reverse pair in the first two keys.
+    return pairs_first(keys)
+
+
+def pairs_first(keys: list[str]) -> list[str]:
+    """The fill looks for the reverse pair in the first two keys."""
     return sorted(keys, key=lambda n: (not _named(_ORIGIN, n), not _named(_DESTINATION, n)))
 
 

@@ -1,0 +1,41 @@
+"""Stopping on a signal: at once while waiting, but never halfway through a slot or a save."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+
+class Stop(BaseException):
+    """No `Exception`, so that no library takes it for a failed request."""
+
+
+class Shutdown:
+    def __init__(self) -> None:
+        self._asked = self._busy = False
+
+    @contextmanager
+    def on_signals(self) -> Iterator[None]:
+        """SIGTERM or SIGINT ends the block, with no error."""
+        before = {n: signal.signal(n, self._handle) for n in (signal.SIGTERM, signal.SIGINT)}
+        try:
+            with suppress(Stop):
+                yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        """A signal takes effect only after this block."""
+        self._busy = True
+        try:
+            yield
+        finally:
+            self._busy = False
+        if self._asked:
+            raise Stop
+
+    def _handle(self, *_: object) -> None:
+        first, self._asked = not self._asked, True
+        if first and not self._busy:
+            raise Stop
