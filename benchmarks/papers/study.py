@@ -70,7 +70,7 @@ def run(paper: str, description: str, parts: dict, argv=None) -> Study:
     add = parser.add_argument
     add("--folder", type=Path, default=ROOT / "figures", help="for figures and stored results")
     add("--reuse", action="store_true", help="keep stored results, but for netmend's own methods")
-    add("--update-docs", action="store_true", help="put the tables into docs/papers.md")
+    add("--update-docs", action="store_true", help="refresh docs/papers.md and its pictures")
     arguments = parser.parse_args(argv)
     if arguments.quick and arguments.update_docs:
         parser.error("the docs hold the full results; leave out --quick")
@@ -81,4 +81,7 @@ def run(paper: str, description: str, parts: dict, argv=None) -> Study:
     if arguments.update_docs:
         page = ROOT / "docs" / "papers.md"
         page.write_text(with_tables(page.read_text("utf-8"), study.tables), "utf-8")
+        for figure in folder.glob("*.png"):
+            if (shown := page.with_name(figure.name)).exists():
+                shown.write_bytes(figure.read_bytes())
     return study
