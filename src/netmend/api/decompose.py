@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from netmend.api.in_blocks import Means
 from netmend.api.inputs import as_reading
-from netmend.api.labelled_model import LabelledModel, labelled_tensor
-from netmend.cells import Cells, as_tensor
+from netmend.api.labelled_model import LabelledModel
+from netmend.api.tensor_blocks import blocks_for
+from netmend.cells import Cells
 from netmend.compute.threads import serial_blas
-from netmend.cp.blocks import Blocks, blocks_of
+from netmend.cp.blocks import Blocks
 from netmend.cp.driver import SOLVERS, Fit, Schedule
 from netmend.cp.losses import Expectile, Loss, Poisson
-from netmend.cp.selection import Request, choose_and_fit
+from netmend.cp.selection import RANKS, Request, choose_and_fit
 from netmend.errors import NetmendError, check_non_negative, check_whole
 
 MAX_RANK = 512
@@ -32,6 +34,8 @@ def decompose(
     max_sweeps: int = 200,
     tol: float = 1e-4,
     seed: int = 0,
+    memory: str | int | None = None,
+    client: Any = None,
     **options: Any,
 ) -> Fit:
     """Fit a CP model to the observed cells of a tensor of order 2 or more, with time last.
@@ -43,16 +47,17 @@ def decompose(
 
     `data` is anything that `fill` takes, and `options` say how to read it. For a table, a
     `DataArray` or a file, `model.labels` names the rows of each factor.
+
+    Parquet files and arrays that pass the budget `memory` ("4GB") are worked on block by block.
+    `client`, a `distributed.Client` or a scheduler's address, has a Dask cluster do the work.
     """
     _check_settings(rank, loss, ridge, smooth, solver)
     check_whole("max_sweeps", max_sweeps)
     check_non_negative("tol", tol)
     check_whole("seed", seed, least=0)
-    labels = None
-    if options or not isinstance(data, np.ndarray | Cells):
-        data, labels = labelled_tensor(data, as_reading(options))
-    with serial_blas():
-        blocks = blocks_of(data if isinstance(data, Cells) else as_tensor(data))
+    reading = as_reading(options) if options or not isinstance(data, np.ndarray | Cells) else None
+    means = Means(memory, client)
+    with serial_blas(), blocks_for(data, reading, means, rank or RANKS[0]) as (blocks, labels):
         _check_size(blocks.shape, rank or 1)
         if solver == "multiplicative":
             smooth = 0.0

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from netmend.api.filled import Filled
+from netmend.api.in_blocks import Means, may_need_blocks
 from netmend.api.inputs import as_dataset, as_reading, is_paths
 from netmend.errors import NetmendError, check_whole
 from netmend.formats.sources import expand
@@ -38,6 +39,9 @@ def fill(
     exclude: Any = None,
     sum_by: Names | None = None,
     out: PathLike | None = None,
+    overwrite: bool = False,
+    memory: str | int | None = None,
+    client: Any = None,
     **options: Any,
 ) -> Filled:
     """Estimate the missing cells of `data`, with an interval for each.
@@ -53,22 +57,38 @@ def fill(
         exclude: Known downtime, which stays empty: windows `(start, end)` or
             `(start, end, {key: label})`, or for an array a boolean mask.
         sum_by: Keys to keep; the series are summed over the others after filling.
-        out: A file to write the result to, in the format that its name asks for.
+        out: A file to write the result to, in the format that its name asks for. For Parquet
+            files and arrays, a name with no ending asks for a folder of Parquet files.
+        overwrite: Whether `out` may replace the input.
+        memory: The budget ("4GB"). Parquet files and arrays that need more are filled block by
+            block into `out`, and the result holds only its summary.
+        client: A `distributed.Client` or a scheduler's address, to fill the blocks on a cluster.
         **options: How to read a table, such as `time`, `keys`, `values`, `step` or `counter`.
     """
     settings = Settings(expectile, None, interval, seed)
     reading = as_reading(options)
     if out is not None:
-        check_target(out, expand(data) if is_paths(data) else ())
+        check_target(out, expand(data) if is_paths(data) else (), overwrite)
+
+    def timed(time: TimeAxis) -> tuple[Settings, int | None]:
+        """The settings with the period, and `max_gap`, in this axis's slots."""
+        slots = time.period if period is None else in_slots(period, time, "period")
+        slots = slots if slots is not None and slots < len(time.labels) else None
+        longest = None if max_gap is None else in_slots(max_gap, time, "max_gap")
+        return replace(settings, period=slots), longest
+
+    if may_need_blocks(data, reading, means := Means(memory, client)):
+        from netmend.api.fill_blocks import fill_if_too_large
+
+        written = fill_if_too_large(data, reading, means, out, timed, exclude, sum_by)
+        if written is not None:
+            return written
+    if out is not None:
         output_format(out)
     dataset = as_dataset(data, reading)
-    slots = dataset.time.period if period is None else in_slots(period, dataset.time, "period")
-    if slots is not None and slots < len(dataset.time.labels):
-        settings = replace(settings, period=slots)
     filled = fill_dataset(
         dataset,
-        settings,
-        max_gap=None if max_gap is None else in_slots(max_gap, dataset.time, "max_gap"),
+        *timed(dataset.time),
         downtime=None if exclude is None else _downtime(dataset, exclude, reading),
         sum_by=sum_by,
     )

@@ -54,17 +54,23 @@ def labelled_tensor(data: Any, reading: Reading) -> tuple[np.ndarray | Cells, La
         if len(paths) == 1 and format_of(paths[0]) == "tns":
             return _listed_cells(paths, reading)
     dataset = as_dataset(data, reading)
-    if len(dataset.measures) > 1:
-        names = listed(list(dataset.measures))
-        raise NetmendError(f"a model fits one value column; choose among {names} with --values")
-    ((name, measure),) = dataset.measures.items()
+    labels = labels_of(dataset)
+    (measure,) = dataset.measures.values()
     warnings = list(dataset.warnings)
     if warning := outsized(measure.values):
         warnings.append(f"{warning}; the model will follow them unless you blank them")
     for warning in warnings:
         logging.getLogger("netmend").warning("Warning: %s.", warning)
-    modes = [*(dataset.modes or [("series", [name])]), (dataset.time.name, dataset.time.labels)]
-    return tensor_of(dataset, measure.values), {name: _plain(own) for name, own in modes}
+    return tensor_of(dataset, measure.values), labels
+
+
+def labels_of(dataset: Dataset) -> Labels:
+    """The labels of the modes of a data set that has one value column."""
+    if len(names := list(dataset.measures)) > 1:
+        choices = listed(names)
+        raise NetmendError(f"a model fits one value column; choose among {choices} with --values")
+    modes = [*(dataset.modes or [("series", names)]), (dataset.time.name, dataset.time.labels)]
+    return {name: _plain(own) for name, own in modes}
 
 
 def tensor_of(dataset: Dataset, matrix: np.ndarray) -> np.ndarray | Cells:

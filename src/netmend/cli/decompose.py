@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-sweeps", type=int, default=200, metavar="N", help="stop after this many (200)")
     add("--tol", type=float, default=1e-4, help="stop when a sweep gains less than this (0.0001)")
     add("--seed", type=int, default=0, help="the random seed (0)")
+    options.add_means(parser)
     options.add_input(parser)
 
 
@@ -45,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
     weight = 0.5 if args.expectile is None else args.expectile
     loss = Poisson() if args.loss == "poisson" else Expectile(weight)
     settings = {name: getattr(args, name) for name in SETTINGS}
+    settings |= options.means_options(args)
     fit = decompose(args.input, loss=loss, **settings, **options.reading_options(args))
     fit.model.save(args.output)
     facts = _facts(fit) | {"loss": repr(loss), "solver": args.solver}

@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--sum-by", type=options.names, metavar="A,B", help="after filling, sum over other keys")
     options.add_settings(parser)
+    options.add_means(parser)
     options.add_input(parser)
     prometheus.add_source(parser)
 
@@ -39,15 +40,19 @@ def run(args: argparse.Namespace) -> None:
     data = prometheus.data_of(args)
     files = data if isinstance(data, list) else []
     output = _checked_output(args, files)
+    needed = _needs_cells(args, output)
     filled = fill(
         data,
+        out=None if needed else output,
+        overwrite=args.overwrite,
         max_gap=args.max_gap,
         exclude=args.exclude,
         sum_by=args.sum_by,
+        **options.means_options(args),
         **options.settings_options(args),
         **options.reading_options(args),
     )
-    if output is not None:
+    if output is not None and needed:
         filled.save(output, long=args.long)
     if args.report:
         from netmend.report.page import write_report
@@ -59,6 +64,11 @@ def run(args: argparse.Namespace) -> None:
         say(filled.summary)
     elif warnings := filled.summary.warnings:
         say("\n".join(f"Warning: {warning}." for warning in warnings))
+
+
+def _needs_cells(args: argparse.Namespace, output: str | None) -> bool:
+    """Otherwise `fill` does the writing, and may do it block by block."""
+    return bool(output == "-" or args.long or args.report or args.percentile is not None)
 
 
 def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
@@ -77,7 +87,7 @@ def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
         raise NetmendError("-o and --report name the same file; give each its own")
     for target in targets:
         check_target(target, expand(files), args.overwrite)
-    if output is not None:
+    if output is not None and (Path(output).suffix or _needs_cells(args, output)):
         output_format(output)
     return output
 

@@ -59,6 +59,16 @@ def settings_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in ("expectile", "period", "interval", "seed")}
 
 
+def add_means(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("large Parquet input").add_argument
+    add("--memory", metavar="SIZE", help="past this budget, work block by block (4GB)")
+    add("--scheduler", metavar="ADDRESS", help="work on the Dask cluster at this address")
+
+
+def means_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {"memory": args.memory, "client": args.scheduler}
+
+
 def add_output(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help=purpose)
     parser.add_argument("--overwrite", action="store_true", help="allow replacing the input")

@@ -15,6 +15,8 @@ from netmend.compute.threads import thread_map
 
 # `map(task, blocks, *more)` gives `task(block, ...)` for each block, in order.
 Map = Callable[..., Iterable[Any]]
+# `reduce(combine, task, blocks, *more)` gives `in_pairs(combine, map(task, blocks, *more))`.
+Reduce = Callable[..., Any]
 
 SMALL_BLOCK = 16_000  # cells worth a thread
 GOOD_BLOCK = 250_000  # cells that outweigh the cost of combining a block's equations
@@ -63,12 +65,27 @@ class Tally(NamedTuple):
         return float(self.norm / np.sqrt(self.cells)) or 1.0
 
 
+def in_pairs(combine: Callable[[Any, Any], Any], results: Iterable[Any]) -> Any:
+    """Combine neighbours, then neighbouring pairs, and so on.
+
+    A worker can then combine any aligned run of 2^k results, and the rounding stays the same.
+    """
+    stack = []
+    for count, result in enumerate(results, 1):
+        stack.append(result)
+        while count % 2 == 0:
+            stack[-2:], count = [combine(*stack[-2:])], count // 2
+    while len(stack) > 1:
+        stack[-2:] = [combine(*stack[-2:])]
+    return stack[0]
+
+
 @dataclass(frozen=True)
 class Blocks:
     """Block b covers slots `cuts[b]` to `cuts[b + 1]`.
 
-    Only `map` and `derive` look inside `parts`. What `derive` gives are new parts, which on a
-    cluster stay with their workers.
+    Only `map`, `derive` and `reduce` look inside `parts`. What `derive` gives are new parts, which
+    on a cluster stay with their workers.
     """
 
     shape: tuple[int, ...]
@@ -77,18 +94,25 @@ class Blocks:
     tally: Tally
     map: Map = thread_map
     derive: Map = thread_map
+    reduce: Reduce | None = None
+
+    def combined(self, combine: Callable[[Any, Any], Any], task: Callable, *more: Iterable) -> Any:
+        """The task's results for all blocks, combined where they are if there is a `reduce`."""
+        if self.reduce is None:
+            return in_pairs(combine, self.map(task, self.parts, *more))
+        return self.reduce(combine, task, self.parts, *more)
 
     def split(self, time_factor: np.ndarray) -> list[np.ndarray]:
         return [time_factor[start:stop] for start, stop in pairwise(self.cuts)]
 
 
-def cut_points(cells_in_slot: np.ndarray, series: int) -> np.ndarray:
+def cut_points(cells_in_slot: np.ndarray, series: int, largest: int = LARGE_BLOCK) -> np.ndarray:
     """Cut time into blocks of like size. The cuts, and so the answer, ignore the thread count."""
     cells = int(cells_in_slot.sum())
     worthwhile = cells // max(GOOD_BLOCK, GOOD_SERIES * series)
     wanted = max(min(worthwhile, MANY_BLOCKS), min(cells // SMALL_BLOCK, 2), 1)
     count = 1 << (wanted.bit_length() - 1)
-    while cells > count * LARGE_BLOCK:
+    while cells > count * largest:
         count *= 2
     inner = np.searchsorted(np.cumsum(cells_in_slot), np.arange(1, count) * cells / count) + 1
     return np.unique([0, *inner, len(cells_in_slot)])

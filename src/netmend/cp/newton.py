@@ -1,6 +1,6 @@
 """The default solver: Newton steps on each factor in turn, with momentum between sweeps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import count, pairwise
 from math import prod
@@ -20,6 +20,8 @@ SIDE_ROUNDS = 2  # turns that the other modes take on one set of series' equatio
 # Shares of the other modes' step to try, where it proves too long, before giving up.
 RETREATS = (1.0, 0.5, 0.1, 0.0)
 MAX_TIME_RMS = 1e3
+
+Stepped = tuple[np.ndarray, Equations]  # some rows of the time factor, and the equations there
 
 
 class State(NamedTuple):
@@ -86,15 +88,8 @@ class _Solver:
         task = partial(
             update_slots, sides=sides, problem=self.problem, phase=phase, mode=self.first_mode
         )
-        rows = []
-
-        def equations() -> Iterator[Equations]:
-            for time_rows, part in self.blocks.map(task, self.blocks.parts, self._stretches(time)):
-                rows.append(time_rows)
-                yield part
-
-        total = _summed(equations())
-        factors = [*sides, np.concatenate(rows)]
+        rows, total = self.blocks.combined(_joined, task, self._stretches(time))
+        factors = [*sides, rows]
         return State(factors, total, total.loss + self.problem.penalty(factors))
 
     def _stretches(self, time: np.ndarray) -> list[Stretch]:
@@ -116,7 +111,7 @@ class _Solver:
             for mode, side in enumerate(sides):
                 task = partial(side_equations, sides=list(sides), problem=self.problem, mode=mode)
                 _, hessians, gradients = (
-                    _summed(self.blocks.map(task, self.blocks.parts, self.blocks.split(time)))
+                    self.blocks.combined(_added, task, self.blocks.split(time))
                     if mode
                     else state.equations
                 )
@@ -144,14 +139,15 @@ class _Solver:
         return ahead
 
 
-def _summed(parts: Iterable[Equations]) -> Equations:
-    parts = iter(parts)
-    loss, hessians, gradients = next(parts)
-    for part in parts:
-        loss += part.loss
-        hessians += part.hessians
-        gradients += part.gradients
-    return Equations(loss, hessians, gradients)
+def _added(total: Equations, more: Equations) -> Equations:
+    loss, hessians, gradients = total
+    hessians += more.hessians
+    gradients += more.gradients
+    return Equations(loss + more.loss, hessians, gradients)
+
+
+def _joined(early: Stepped, late: Stepped) -> Stepped:
+    return np.concatenate([early[0], late[0]]), _added(early[1], late[1])
 
 
 def _seen_slots(block: Block) -> np.ndarray:

@@ -17,7 +17,12 @@ def read(source: Source, reading: Reading) -> pl.DataFrame:
         table = pl.read_parquet(source.data)
     except (pl.exceptions.PolarsError, OSError) as error:
         raise NetmendError(f"{source.name} is damaged or is not Parquet: {error}") from error
-    for folder in PurePath(source.name).parent.parts:
+    return tidied(table, source.name)
+
+
+def tidied(table: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Rows of the file `name`, with its folders' columns."""
+    for folder in PurePath(name).parent.parts:
         if (found := re.fullmatch(r"(\w+)=(.*)", folder)) and found[1] not in table:
             table = table.with_columns(pl.lit(unquote(found[2])).alias(found[1]))
     # pandas stores a frame's row numbers under this name.

@@ -25,6 +25,7 @@ _TABLES = {
     "parquet": "formats.parquet:write",
     "xlsx": "formats.excel:write",
 }
+TEXT_FORMATS = ("csv", "tsv", "jsonl")
 _WHOLE = {
     "npy": "formats.numpy_files:write_npy",
     "npz": "formats.numpy_files:write_npz",
@@ -76,13 +77,19 @@ def write_mended(mended: Mended, target: PathLike, long: bool = False) -> None:
     layout = own_layout(mended.dataset)
     if isinstance(layout, WideLayout) and not long:
         write_table(layout.restore(mended.dataset, mended.part("values")), target)
-    elif kind in ("csv", "tsv", "jsonl"):
-        with open_output(target) as file:
-            for number, piece in enumerate(to_long_pieces(mended)):
-                later = {"header": False} if number and kind != "jsonl" else {}
-                _writer(_TABLES[kind])(piece, file, **later)
+    elif kind in TEXT_FORMATS:
+        write_pieces(to_long_pieces(mended), target)
     else:
         write_table(to_long(mended), target)
+
+
+def write_pieces(pieces: Iterator["pl.DataFrame"], target: PathLike) -> None:
+    """One table in one of the `TEXT_FORMATS`."""
+    kind = output_format(target)
+    with open_output(target) as file:
+        for number, piece in enumerate(pieces):
+            later = {"header": False} if number and kind != "jsonl" else {}
+            _writer(_TABLES[kind])(piece, file, **later)
 
 
 def write_table(table: "pl.DataFrame", target: PathLike) -> None:

@@ -42,10 +42,17 @@ def outside_lifespans(
     longest = np.zeros(len(missing), np.int64)
     np.maximum.at(longest, series[inner], lengths[inner])
     mean = np.bincount(series, lengths * inner) / np.maximum(np.bincount(series, inner), 1)
-    usual = np.where(lengths > week, mean[series], longest[series])
-    far = lengths > np.maximum(_TIMES_OTHER_GAPS * usual, _LEAST_SLOTS)
+    far = far_longer(lengths, longest[series], mean[series], week)
     idle = np.where(leading & trailing, not keep_unseen, ~inner & far)
     return covered(missing.shape, series[idle], first[idle], stop[idle])
+
+
+def far_longer(
+    lengths: np.ndarray, longest: np.ndarray, mean: np.ndarray, week: float
+) -> np.ndarray:
+    """Which absences are far longer than their series' inner gaps, given the longest and mean."""
+    usual = np.where(lengths > week, mean, longest)
+    return lengths > np.maximum(_TIMES_OTHER_GAPS * usual, _LEAST_SLOTS)
 
 
 def in_long_gaps(missing: np.ndarray, max_gap: int) -> np.ndarray:

@@ -112,12 +112,12 @@ def carry(column: pl.Series, placement: Placement, count: int) -> Carried:
 
 def to_long(mended: Mended) -> pl.DataFrame:
     """The input's columns, then the bounds and status of each value column."""
-    return long_layout(mended.dataset).restore(mended.dataset, _all_parts(mended))
+    return long_layout(mended.dataset).restore(mended.dataset, long_matrices(mended))
 
 
 def to_long_pieces(mended: Mended) -> Iterator[pl.DataFrame]:
     """`to_long` a few slots at a time, with labels as enums, for writing in little memory."""
-    dataset, matrices = mended.dataset, _all_parts(mended)
+    dataset, matrices = mended.dataset, long_matrices(mended)
     modes = tuple(Mode(name, _as_enum(labels)) for name, labels in dataset.modes)
     time = replace(dataset.time, labels=_as_enum(dataset.time.labels))
     dataset = replace(dataset, modes=modes, time=time)
@@ -126,7 +126,7 @@ def to_long_pieces(mended: Mended) -> Iterator[pl.DataFrame]:
         yield long_layout(dataset).restore(dataset, matrices, slice(first, first + slots))
 
 
-def _all_parts(mended: Mended) -> Matrices:
+def long_matrices(mended: Mended) -> Matrices:
     parts = {part: mended.part(part) for part in PARTS}
     added = added_columns(mended.dataset).items()
     return mended.part("values") | {column: parts[part][name] for column, (name, part) in added}

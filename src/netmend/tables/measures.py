@@ -26,11 +26,8 @@ def to_measure(
     if _is_counter(name, reading):
         measure = counters.increases(numbers, placement, shape)
     else:
-        if reading.counter is None and counters.looks_cumulative(numbers, placement):
-            raise NetmendError(
-                f"column {name!r} only ever rises, like a cumulative counter; pass --counter to "
-                "fill its increase in each slot, or --no-counter to fill it as it is"
-            )
+        if reading.counter is None:
+            refuse_cumulative(name, numbers, placement)
         measure = _scattered(name, numbers, placement, shape, reading.repeats)
     if reading.absent == "zero":
         absent = np.ones(shape, bool)
@@ -41,6 +38,14 @@ def to_measure(
     week = 7 * DAY / placement.axis.step if placement.axis.clock else np.inf
     idle = outside_lifespans(np.isnan(measure.values), reading.all_pairs, week)
     return replace(measure, inactive=idle if measure.inactive is None else idle | measure.inactive)
+
+
+def refuse_cumulative(name: str, numbers: Numbers, placement: Placement) -> None:
+    if counters.looks_cumulative(numbers, placement):
+        raise NetmendError(
+            f"column {name!r} only ever rises, like a cumulative counter; pass --counter to "
+            "fill its increase in each slot, or --no-counter to fill it as it is"
+        )
 
 
 def _is_counter(name: str, reading: Reading) -> bool:
@@ -59,7 +64,7 @@ def _scattered(
     taken = np.zeros(values.size, bool)
     taken[cells] = True
     if np.count_nonzero(taken) < len(cells):
-        cells, numbers = _merged(name, numbers, cells, placement, rule)
+        cells, numbers = one_for_each_cell(name, numbers, cells, placement, rule)
         values.ravel()[cells] = numbers.floats
     if numbers.exact is None:
         return Measure(values)
@@ -68,7 +73,7 @@ def _scattered(
     return Measure(values, exact=exact)
 
 
-def _merged(
+def one_for_each_cell(
     name: str, numbers: Numbers, cells: np.ndarray, placement: Placement, rule: str | None
 ) -> tuple[np.ndarray, Numbers]:
     """One value for each cell. With no rule, copies count once and other polls are averaged."""

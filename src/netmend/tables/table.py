@@ -20,20 +20,26 @@ def from_table(table: pl.DataFrame, reading: Reading) -> Dataset:
         raise NetmendError("the table has no rows of data")
     if not (reading.counter is None or isinstance(reading.counter, bool)):
         resolve(reading.counter, data_columns(table))
-    table = _with_date_and_time_joined(table) if reading.time is None else table
+    table = with_date_and_time_joined(table) if reading.time is None else table
     roles = find_roles(table, reading)
     wide = not roles.keys and len(roles.values) > 1
     dataset = (from_wide if wide else from_long)(table, roles, reading)
     warnings = tuple(
-        f"{name}: gaps gather among tiny values and no value is zero, so an absent row may mean "
-        "no traffic; if it does, pass --absent zero"
+        zeros_left_out(name)
         for name, measure in dataset.measures.items()
         if reading.absent is None and gaps_follow_tiny_values(measure.values)
     )
     return replace(dataset, warnings=dataset.warnings + warnings)
 
 
-def _with_date_and_time_joined(table: pl.DataFrame) -> pl.DataFrame:
+def zeros_left_out(name: str) -> str:
+    return (
+        f"{name}: gaps gather among tiny values and no value is zero, so an absent row may mean "
+        "no traffic; if it does, pass --absent zero"
+    )
+
+
+def with_date_and_time_joined(table: pl.DataFrame) -> pl.DataFrame:
     """A column of dates and a column of times of day become one, under the latter's name."""
     names = {name.lower(): name for name in table.columns}
     if not {"date", "time"} <= names.keys():

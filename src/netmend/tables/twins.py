@@ -16,7 +16,7 @@ def merge_twins(
     done = []
     row = [time, *(mode.name for mode in modes)]
     for name, labels in modes:
-        if labels.dtype != pl.String or len(set(map(_plain, labels))) == len(labels):
+        if not has_twins(labels):
             continue
         spellings = defaultdict(list)
         counts = table[name].drop_nulls().alias("label").value_counts()
@@ -32,6 +32,10 @@ def merge_twins(
                 + (f" (and {len(twins) - 1} more like it)" if len(twins) > 1 else "")
             )
     return table, done
+
+
+def has_twins(labels: pl.Series) -> bool:
+    return labels.dtype == pl.String and len(set(map(_plain, labels))) < len(labels)
 
 
 def _plain(label: str) -> str:

@@ -47,7 +47,7 @@ class XarrayLayout(PandasLayout):
 def from_xarray(data: Any, reading: Reading) -> Dataset:
     if not isinstance(data, xr.DataArray):
         raise NetmendError("pass one variable of the xarray Dataset, as in dataset['traffic']")
-    time = _time_dimension(data, reading)
+    time = time_dimension(data, reading)
     ordered = data.transpose(..., time)
     modes = [Mode(str(dim), np.asarray(ordered.get_index(dim))) for dim in ordered.dims[:-1]]
     index = data.get_index(time)
@@ -67,7 +67,7 @@ def from_xarray(data: Any, reading: Reading) -> Dataset:
     )
 
 
-def _time_dimension(data: xr.DataArray, reading: Reading) -> str:
+def time_dimension(data: xr.DataArray, reading: Reading) -> str:
     if reading.time is not None and reading.time not in data.dims:
         raise NetmendError(f"there is no dimension {reading.time!r} among {listed(data.dims)}")
     dated = [dim for dim in data.dims if data.get_index(dim).dtype.kind == "M"]

@@ -1,0 +1,197 @@
+"""Past memory and past one machine. Needs the extra `dask`; `blocks` needs NETMEND_DATA.
+
+match    a cluster's fit against one machine's, and against a fit that loses a worker
+traffic  bytes sent in a sweep, as the share of cells seen grows
+workers  two one-thread workers against one, on 50 million cells
+blocks   the error of a fill in blocks against one piece, overall and at the blocks' edges
+mesh     decompose 1,000 x 1,000 x 2,000 with 10% seen from Parquet, and a tenth of it
+fill     fill 300 x 300 x 5,000 with 10% seen from Parquet, within 4 GB
+costs    the memory that a fill takes for each cell, from which blocks are sized
+
+`mesh` and `fill` take several minutes each, and about 15 GB of room in the temporary folder.
+"""
+
+import os
+import signal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+import netmend
+from benchmarks import cases
+from benchmarks.harness import parser_for, simulated_traffic
+from benchmarks.scale_tools import (
+    SETTINGS,
+    at_each,
+    clocks,
+    in_own_process,
+    local_cluster,
+    mesh_array,
+    mesh_slots,
+    sweep_traffic,
+    timed_fit,
+    write_mesh,
+)
+from netmend.blockwise.budget import LIBRARY_BYTES
+from netmend.blockwise.windows import CELL_COPIES, MEASURED_BYTES
+
+SEEN = 0.1
+BLOCK_CASES = [
+    f"{n}/{p}" for n in ("geant", "nyc_taxi") for p in ("sample10", "sample30", "outage")
+]
+EDGE = 4  # slots on each side of a cut
+
+
+def scaled(nodes, slots, size):
+    """A shape with `size` times the cells."""
+    return max(round(nodes * size ** (1 / 3)), 4), max(round(slots * size ** (1 / 3)), 40)
+
+
+def match(args, folder):
+    nodes, slots = scaled(100, 2000, args.size)
+    array, settings = mesh_array(nodes, slots, SEEN), SETTINGS | {"max_sweeps": 20}
+    here = netmend.decompose(array.compute(), **settings).model.to_array()
+    with local_cluster(2) as client:
+        there = netmend.decompose(array, client=client, **settings)
+        victim = min(client.run(os.getpid).values())
+        with at_each("fitting", lambda done: done == 5 and os.kill(victim, signal.SIGKILL)):
+            hurt = netmend.decompose(array, client=client, **settings)
+    print(f"{nodes} x {nodes} x {slots:,}, largest difference from one machine over largest value")
+    for name, fit in (("two workers", there), ("one killed at sweep 5 of 20", hurt)):
+        print(f"  {name}: {np.abs(fit.model.to_array() - here).max() / here.max():.1e}")
+
+
+def traffic(args, folder):
+    nodes, slots = scaled(200, 1000, args.size)
+    print(f"{nodes} x {nodes} x {slots:,} at rank 16, two workers")
+    with local_cluster(2) as client:
+        for seen in (0.02, 0.1, 0.5, 1):
+            sent = sweep_traffic(client, mesh_array(nodes, slots, seen), sweeps=3)
+            print(f"  {seen * nodes**2 * slots:>12,.0f} cells: {sent / 1e6:.2f} MB a sweep")
+
+
+def workers(args, folder):
+    nodes, slots = scaled(200, 2500, args.size)
+    array, times = mesh_array(nodes, slots, 0.5), []
+    print(f"{nodes} x {nodes} x {slots:,}, {array.size / 2:,.0f} cells, rank 16, 10 sweeps")
+    for count in (1, 2):
+        with local_cluster(count) as client:
+            timed_fit(mesh_array(120, 40, 0.5), 1, client=client)  # loads the kernels
+            (sweep, _), (whole, _) = timed_fit(array, 9, client=client)
+        times.append(np.array([sweep, whole]))
+        print(f"  {count} worker(s): {sweep:.2f} s a sweep, {whole:.1f} s in all")
+    print("  speed-up: {:.2f} a sweep, {:.2f} in all".format(*times[0] / times[1]))
+
+
+def blocks(args, folder):
+    print("error in blocks over error in one piece: L2, L1, and L1 next to the cuts")
+    for name in ["simulated"] if args.quick else args.cases:
+        case = _simulated_case() if args.quick else cases.make(name)
+        whole = netmend.fill(case.observed, period=case.period).values
+        values, cuts = _filled_in_blocks(case, folder / name.replace("/", "-"), args.share)
+        ratios = [case.score(values)[k] / case.score(whole)[k] for k in ("ter", "nmae")]
+        near = (cuts[:, None] + np.arange(-EDGE, EDGE)).ravel()
+        edges = [np.nansum(np.abs(each - case.truth)[..., near]) for each in (values, whole)]
+        figures = "  ".join(f"{ratio:.3f}" for ratio in (*ratios, edges[0] / edges[1]))
+        print(f"  {name:<18} {len(cuts) + 1:>2} blocks  {figures}", flush=True)
+
+
+def _simulated_case():
+    truth = simulated_traffic(6, 1000)
+    kept = np.random.default_rng(0).random(truth.shape) < 0.5
+    return cases.Case(truth, np.where(kept, truth, np.float32("nan")), 24)
+
+
+def _filled_in_blocks(case, out, share):
+    """With a budget for this share of the data. Also gives the slots at which it was cut."""
+    observed = case.observed
+    room = share * (observed.size * 4 * CELL_COPIES + np.isfinite(observed).sum() * MEASURED_BYTES)
+    with at_each("blocks", int) as done:
+        netmend.fill(observed, period=case.period, out=out, memory=room + min(room, LIBRARY_BYTES))
+    *sides, slots = observed.shape
+    values = pl.read_parquet(out, columns="value")["value"].to_numpy().reshape(slots, *sides)
+    return np.moveaxis(values, 0, -1), np.arange(1, len(done)) * slots // len(done)
+
+
+def mesh(args, folder):
+    nodes, slots = scaled(1000, 2000, args.size)
+    shapes = [(nodes, slots), (nodes, slots // 10), scaled(nodes, slots, 0.1)]
+    print("rank 16 from Parquet with --memory 6GB; a tenth in time, then in every mode")
+    rates = []
+    for number, (nodes, slots) in enumerate(shapes):
+        rows = write_mesh(source := folder / str(number), nodes, slots, SEEN)
+        (sweep, whole), peak = in_own_process(timed_fit, source, 3, memory="6GB")
+        rates.append(rows / sweep)
+        reading = whole - 3.5 * sweep  # the first sweep steps the time factor alone
+        print(
+            f"  {nodes:,} x {nodes:,} x {slots:,}, {rows:,} cells: peak {peak / 1e9:.2f} GB; a "
+            f"sweep {sweep[0]:.2f} s ({sweep[1] / rows * 1e9:.0f} ns of CPU a cell); reading "
+            f"{reading[0]:.0f} s ({reading[1] / rows * 1e9:.0f} ns)",
+            flush=True,
+        )
+    for name, rate in zip(("time", "every mode"), rates[1:], strict=True):
+        wall, cpu = rates[0] / rate
+        print(f"  cells a second against a tenth in {name}: {wall:.0%} (by CPU time: {cpu:.0%})")
+
+
+def fill(args, folder):
+    nodes, slots = scaled(300, 5000, args.size)
+    rows = write_mesh(folder / "in", nodes, slots, SEEN)
+    ((wall, cpu), summary), peak = in_own_process(
+        _timed_fill, folder / "in", folder / "out.parquet"
+    )
+    cells = nodes**2 * slots
+    print(f"{nodes} x {nodes} x {slots:,}, {rows:,} rows in, {cells:,} out, default budget")
+    print(f"  peak {peak / 1e9:.2f} GB, {wall:.0f} s ({cpu / cells * 1e9:.0f} ns of CPU a cell)")
+    print(summary)
+
+
+def _timed_fill(source, out):
+    start = clocks()
+    summary = netmend.fill(source, out=out).summary
+    return np.subtract(clocks(), start), summary
+
+
+def costs(args, folder):
+    nodes, slots = scaled(150, 900, args.size)
+    shapes = [
+        (8, 100, 0.5),
+        (nodes, slots, SEEN),
+        (nodes, slots, 0.3),
+        (3 * nodes, slots // 9, SEEN),
+    ]
+    peaks = np.array([in_own_process(_fill_mesh, *shape)[1] for shape in shapes])
+    terms = [[1, n * n, n * n * t, n * n * t * seen] for n, t, seen in shapes]
+    base, series, cell, measured = np.linalg.solve(terms, peaks)
+    print(
+        f"a fill of float32 takes {base / 1e6:.0f} MB, and in bytes: {series:.0f} a series, ",
+        end="",
+    )
+    print(f"{cell:.0f} a cell, {measured:.0f} more a measured cell")
+
+
+def _fill_mesh(nodes, slots, seen):
+    netmend.fill(np.ascontiguousarray(mesh_slots(nodes, 0, slots, seen)), period=slots // 3)
+
+
+PARTS = {part.__name__: part for part in (match, traffic, workers, blocks, mesh, fill, costs)}
+
+
+def main(argv=None):
+    parser = parser_for(__doc__, PARTS)
+    add = parser.add_argument
+    add("--size", type=float, default=1, help="scale the simulated meshes' cells by this (1)")
+    add("--share", type=float, default=1 / 3, help="of the data that a block holds (a third)")
+    add("--cases", nargs="+", default=BLOCK_CASES, help="for `blocks`")
+    args = parser.parse_args(argv)
+    args.size = 1e-4 if args.quick else args.size
+    for name in args.parts:
+        print(f"== {name}", flush=True)
+        with TemporaryDirectory(prefix="netmend-scale-") as folder:
+            PARTS[name](args, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

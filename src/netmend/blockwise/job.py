@@ -1,0 +1,113 @@
+"""The tasks of a block-wise fill: learn from a sample, then fill and write each window."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netmend.blockwise.output import write_parts
+from netmend.blockwise.pieces import Piece
+from netmend.blockwise.windows import Span, Window
+from netmend.recovery.apply import apply
+from netmend.recovery.plan import Plan, learn
+from netmend.recovery.result import Estimate
+from netmend.recovery.settings import Settings
+from netmend.status import WORDS
+from netmend.tables.activity import gaps_follow_tiny_values, in_long_gaps
+from netmend.tables.dataset import Dataset, Mended
+from netmend.tables.downtime import downtime
+from netmend.tables.options import Reading
+from netmend.tables.totals import sum_groups
+
+
+class Stretch(NamedTuple):
+    """One value column over some slots. `unknown` marks the inactive cells past `max_gap`."""
+
+    values: np.ndarray
+    inactive: np.ndarray
+    unknown: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Lesson:
+    plan: Plan
+    zeros_left_out: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    """`lifespans` has each value column's, or is empty. `written` is the outline of the output,
+    in which series s is added to `group[s]` if there are sums."""
+
+    outline: Dataset
+    reading: Reading
+    table: bool
+    lifespans: list[np.ndarray]
+    max_gap: int | None
+    exclude: Any
+    written: Dataset
+    group: np.ndarray | None
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self.outline.keys if self.outline.modes else np.zeros((1, 1), np.int64)
+
+    def stretch(self, pieces: list[Piece], span: Span, column: int) -> Stretch:
+        start, stop = span
+        dtype = list(self.outline.measures.values())[column].values.dtype
+        absent = 0 if self.reading.absent == "zero" else np.nan
+        values = np.full((len(self.outline.keys), stop - start), absent, dtype)
+        for piece in pieces:
+            values[piece.series, piece.slots - start] = piece.columns[column]
+        idle = self.downtime(span)
+        if self.lifespans:
+            first, end = self.lifespans[column][:, :, None]
+            slots = np.arange(start, stop)
+            idle |= (slots < first) | (slots >= end)
+        if self.max_gap is None:
+            return Stretch(values, idle, None)
+        unknown = in_long_gaps(np.isnan(values) & ~idle, self.max_gap)
+        return Stretch(values, idle | unknown, unknown)
+
+    def downtime(self, span: Span) -> np.ndarray:
+        if self.exclude is None:
+            return np.zeros((len(self.outline.keys), span[1] - span[0]), bool)
+        exclude = self.exclude
+        if getattr(exclude, "shape", ())[-1:] == self.outline.shape[-1:]:
+            exclude = exclude[..., slice(*span)] if exclude.dtype == bool else exclude
+        return downtime(during(self.outline, *span), exclude, self.reading)
+
+
+def during(outline: Dataset, start: int, stop: int) -> Dataset:
+    time = outline.time
+    time = replace(time, start=time.start + start * time.step, labels=time.labels[start:stop])
+    return replace(outline, time=time)
+
+
+def learn_column(
+    sample: list[list[Piece]], job: Job, spans: list[Span], column: int, settings: Settings
+) -> Lesson:
+    parts = [job.stretch(pieces, span, column) for pieces, span in zip(sample, spans, strict=True)]
+    values, inactive = np.hstack([p.values for p in parts]), np.hstack([p.inactive for p in parts])
+    del parts
+    doubt = job.table and job.reading.absent is None and gaps_follow_tiny_values(values)
+    return Lesson(learn(values, job.keys, settings, inactive)[0], doubt)
+
+
+def fill_window(
+    pieces: list[Piece], window: Window, job: Job, lessons: list[Lesson], folder: Path, rows: int
+) -> np.ndarray:
+    """Write the window's own slots to `folder`. Counts the cells, by value column and status."""
+    estimates: dict[str, Estimate] = {}
+    for column, (name, lesson) in enumerate(zip(job.outline.measures, lessons, strict=True)):
+        values, inactive, unknown = job.stretch(pieces, (window.start, window.stop), column)
+        estimates[name] = apply(lesson.plan, values, window.start, window.own, inactive)
+        del values, inactive
+        if job.group is not None:
+            unknown = None if unknown is None else unknown[:, window.own]
+            _, estimates[name] = sum_groups(estimates[name], job.group, unknown)
+    mended = Mended(during(job.written, window.first, window.end), estimates)
+    write_parts(mended, window.first, folder, rows)
+    codes = range(len(WORDS))
+    return np.array([[np.count_nonzero(e.status == c) for c in codes] for e in estimates.values()])

@@ -1,0 +1,1 @@
+"""Block-wise work on a Dask cluster (the extra `dask`)."""
