@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from netmend.compute.jit import kernel
 from netmend.compute.lanes import aligned_zeros, in_lanes, padded
 from netmend.compute.rows import Rows
 from netmend.cp.descent import Descent, keep_share, newton_step
@@ -70,12 +71,13 @@ class Factorised(Stateful, ABC):
         if len(rows) and self.scale:
             self.signed = self.signed or bool(values.min() < 0)
             self.slots += 1
-            scaled = (values / self.scale).astype(np.float32)
+            limit = 1e15 * self.scale  # Squares must fit in single precision.
+            scaled = (np.minimum(np.maximum(values, -limit), limit) / self.scale).astype(np.float32)
             design = row_products(self.sides(), self.coords.take(rows, axis=0))
             earlier = self.coefficients
             self._solve_slot(scaled, design)
-            change = np.abs(earlier - self.coefficients).sum() / (np.abs(earlier).sum() + 1e-6)
-            self.movement += (min(float(change), 1) - self.movement) / min(self.slots, 50)
+            change = _change(earlier, self.coefficients)
+            self.movement += (change - self.movement) / min(self.slots, 50)
             # Before the factors learn from them, the misses are nearly those of unseen cells.
             self._note_misses(rows, values, design @ self.coefficients * np.float64(self.scale))
             self._learn(now, rows, scaled, design)
@@ -103,11 +105,9 @@ class Factorised(Stateful, ABC):
         """Move the coefficients to this slot's, with a spring to those of the slot before."""
         cells = Rows(np.array([0, len(values)]), np.arange(len(values), dtype=np.int32), values)
         width = len(self.coefficients)
-        chain = np.repeat(self.coefficients[None], 3, axis=0)
+        chain = self.coefficients[None].repeat(3, axis=0)
         if self.loss.poisson:
-            # From a rate near zero, Newton's steps would only double it.
-            chain[1, : self.rank] += 0.05 * chain[1].max() + 0.01 * values.mean()
-            chain[1] *= (values.sum() + 1e-6) / ((design @ chain[1]).sum() + 1e-6)
+            _lift(chain[1], self.rank, values, design)
         scratch = np.empty((self.rank, 1, width), np.float32), np.empty((1, width), np.float32)
         springs, descent = np.array([spring, 0.0]), Descent(ridge, self.keep, SLOT_PASSES)
         for _ in range(steps):
@@ -120,7 +120,7 @@ class Factorised(Stateful, ABC):
         self.usual_miss[rows] = usual + (np.abs(misses) - usual) * max(1 / self.slots, 0.05)
 
     def _units(self, expected: np.ndarray, usual_miss: np.ndarray) -> np.ndarray:
-        return usual_miss + 0.01 * np.abs(expected) + 0.1 * self.scale / (self.slots + 1)
+        return _units(expected, usual_miss, 0.1 * self.scale / (self.slots + 1))
 
     def _insert_nodes(self, before: np.ndarray) -> None:
         fresh = in_lanes(np.sqrt(3) * self.rng.random((len(before), self.rank)))
@@ -134,3 +134,28 @@ class Factorised(Stateful, ABC):
     @abstractmethod
     def _learn(self, now: int, rows: np.ndarray, values: np.ndarray, design: np.ndarray) -> None:
         """Move the factors."""
+
+
+# With small slots, a kernel's one call costs less than NumPy's several.
+@kernel
+def _lift(coefficients: np.ndarray, rank: int, values: np.ndarray, design: np.ndarray) -> None:
+    """Start at the right sum, and clear of zero, where Newton's steps only double a rate."""
+    wanted, modelled = values.sum() + 1e-6, 1e-6
+    lift = 0.05 * coefficients.max() + 0.01 * wanted / len(values)
+    for r in range(rank):
+        coefficients[r] += lift
+    for cell in range(len(design)):
+        for r in range(rank):
+            modelled += design[cell, r] * coefficients[r]
+    for r in range(rank):
+        coefficients[r] *= wanted / modelled
+
+
+@kernel
+def _change(before: np.ndarray, after: np.ndarray) -> float:
+    return min(np.abs(after - before).sum() / (np.abs(before).sum() + 1e-6), 1.0)
+
+
+@kernel
+def _units(expected: np.ndarray, usual_miss: np.ndarray, doubt: float) -> np.ndarray:
+    return usual_miss + 0.01 * np.abs(expected) + doubt

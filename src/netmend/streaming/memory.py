@@ -43,9 +43,9 @@ RANK = 12  # Of the low-rank model, its intercept included.
 
 # The columns of a row.
 OFFSETS, WEIGHTS, ERRORS, SQUARES, LOADINGS = range(0, 5 * ESTIMATES, ESTIMATES)
-COLUMNS = LOADINGS + RANK + 9
-COUNT, SEEN_AT, USUAL_GAP, USUAL_MISS, RECENT_MISS, COMMON_NOISE = range(COLUMNS - 9, COLUMNS - 3)
-PULL_SUMS = COLUMNS - 3
+COLUMNS = LOADINGS + RANK + 8
+COUNT, SEEN_AT, USUAL_GAP, USUAL_MISS, RECENT_MISS, COMMON_NOISE = range(COLUMNS - 8, COLUMNS - 2)
+PULL_SUMS = COLUMNS - 2
 
 ERROR_MEMORY = 48  # Measurements over which a series' usual miss is averaged.
 OLDEST = 2047  # Gaps longer than this decay the offsets no further.

@@ -19,8 +19,9 @@ from netmend.streaming.window import Window
 HALF_LIFE = 150.0
 WINDOW_SLOTS = 160
 WINDOW_CELLS = 50_000
-REPLAY = 8  # Slots of the window swept for each new one, on average.
-YOUNG_REPLAY = 16
+# Slots of the window swept for each new one, on average: at first, while learning, and at rest.
+YOUNG_REPLAY, REPLAY, SETTLED_REPLAY = 16, 8, 4
+UNSETTLED = 1.2  # Times the least noise seen.
 MOMENTUM = 0.5
 RIDGE = 3.0  # Pulls a row to its mode's mean, in units of the noise.
 SIDE_PASSES = 10
@@ -64,7 +65,7 @@ class Newton(Factorised):
 
     def _learn(self, now: int, rows: np.ndarray, values: np.ndarray, design: np.ndarray) -> None:
         self.window.append(rows, values, self.coefficients)
-        self.credit += YOUNG_REPLAY if self.slots < 64 else REPLAY
+        self.credit += self._replay()
         if self.credit < len(self.window):
             return
         self.credit = 0
@@ -75,6 +76,12 @@ class Newton(Factorised):
         self.window.coefficients[-1] = self.coefficients
         if slots := self.window.excess(int(min(WINDOW_SLOTS, self.half_life)), WINDOW_CELLS):
             self._retire(slots, now)
+
+    def _replay(self) -> int:
+        if self.slots < 64:
+            return YOUNG_REPLAY
+        settled = self.slots > WINDOW_SLOTS and self.noise < UNSETTLED * self.least_noise
+        return SETTLED_REPLAY if settled and len(self.window) > REPLAY else REPLAY
 
     def _sweep(self, block: Block) -> None:
         problem, sides, time = self._problem(), self.sides(), self.window.coefficients
@@ -121,7 +128,7 @@ class Newton(Factorised):
         fade = min(0.5 ** ((now - self.faded_at) / self.half_life), youth)
         # When the window fits worse than it did, the past is holding the factors back.
         self.least_noise = min(self.least_noise * 1.002**slots, self.noise)
-        fade *= min(1.2 * self.least_noise / self.noise, 1) ** (slots / 8)
+        fade *= min(UNSETTLED * self.least_noise / self.noise, 1) ** (slots / 8)
         self.past *= fade
         self.pull *= fade
         self.faded_at = now

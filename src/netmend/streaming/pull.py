@@ -1,8 +1,7 @@
 """Each series' own correction to the blend, by least squares on its past misses.
 
 The gate serves all series at once. Here a series whose jumps persist is pulled to its last value,
-even where the other series' jumps do not. A share that is large but uncertain is rounded up, so
-that a few large spikes are not taken as proof that the blend knows better than the last value.
+even where the other series' jumps do not.
 """
 
 import numpy as np
@@ -10,11 +9,10 @@ import numpy as np
 from netmend.compute.jit import kernel
 from netmend.streaming import memory as mem
 
-# Decaying sums of: the distance to the last value, squared; times the miss; and that, squared.
-SQUARES, PRODUCTS, SCATTER = range(mem.PULL_SUMS, mem.COLUMNS)
+# Decaying sums of the distance to the last value: squared, and times the miss.
+SQUARES, PRODUCTS = range(mem.PULL_SUMS, mem.COLUMNS)
 DECAY = 0.998
 DOUBT = 10.0  # Usual misses' worth of evidence that no correction is needed.
-CAUTION = 3.0
 
 
 @kernel
@@ -28,7 +26,6 @@ def pull_to_last(
         apart = memory[row, mem.OFFSETS + mem.LAST] - blended if memory[row, mem.COUNT] else 0.0
         evidence = memory[row, SQUARES] + DOUBT * memory[row, mem.USUAL_MISS] ** 2 + mem.TINY
         share = memory[row, PRODUCTS] / evidence
-        share *= 1 + CAUTION * np.sqrt(memory[row, SCATTER]) / evidence
         # The share was learned at the usual gap, and says little of longer ones.
         fresh = min(2 * memory[row, mem.USUAL_GAP] / max(now - memory[row, mem.SEEN_AT], 1.0), 1.0)
         estimates[row] += fresh * min(max(share, 0.0), 1.0) * apart
@@ -36,5 +33,4 @@ def pull_to_last(
             product = apart * (values[n] - blended)
             memory[row, SQUARES] = DECAY * memory[row, SQUARES] + apart**2
             memory[row, PRODUCTS] = DECAY * memory[row, PRODUCTS] + product
-            memory[row, SCATTER] = DECAY**2 * memory[row, SCATTER] + product**2
             n += 1

@@ -23,7 +23,8 @@ class Sgd(Factorised):
     @property
     def ridge(self) -> float:
         """The Poisson objective is stated on raw counts, but solved on scaled ones."""
-        return MU / self.scale ** (1 - 2 / len(self.cuts)) if self.loss.poisson else MU
+        unit = self.scale ** (1 - 2 / len(self.cuts)) if self.loss.poisson else 1.0
+        return MU / max(unit, 1e-9)
 
     def _solve_slot(self, values: np.ndarray, design: np.ndarray) -> None:
         """Eq. 12, with c ≥ 0."""
