@@ -1,9 +1,10 @@
 """Filled rows, written as slots close, to a place that a resumed stream can go on from."""
 
 import os
+import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -54,7 +55,8 @@ def open_writer(
             f"rows cannot be added to {target}; end its name in .csv, .tsv or .jsonl"
         )
     if is_stream(target) or not growing:
-        with open_output(target) as file:
+        # `open_output` holds a pipe's rows back until the end, which a live reader cannot wait for.
+        with _open_pipe(target) if is_stream(target) else open_output(target) as file:
             yield RowWriter(file, kind, resumable=False, resumed=resumed)
         return
     try:
@@ -69,6 +71,12 @@ def open_writer(
             yield RowWriter(file, kind, resumable=True, resumed=resumed)
     except OSError as error:
         raise NetmendError(f"cannot write {target}: {error.strerror}") from error
+
+
+def _open_pipe(target: str) -> AbstractContextManager[IO[bytes]]:
+    if target in ("-", "/dev/stdout"):
+        return nullcontext(sys.stdout.buffer)
+    return Path(target).open("wb")
 
 
 def _mark(file: IO[bytes], length: int) -> Mark:
