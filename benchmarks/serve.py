@@ -64,6 +64,17 @@ def live(server: Server, slots: int) -> None:
     print(f"a checkpoint: {timed(service.save):.2f} s, {checkpoint.stat().st_size / 2**20:.0f} MB")
 
 
+def warm(server: Server, slots: int) -> None:
+    """Learning from history, many slots to a poll."""
+    source = netmend.Prometheus(server.url, "sent_bytes_total")
+    began = time.perf_counter()
+    service = Service(source, Options(history=f"{STEP * (slots - 4)}s"))
+    until = service.done + (slots - 4) * service.step
+    while service.done < until:
+        service.poll(until)
+    print(f"warming up on {slots - 4} slots: {time.perf_counter() - began:.1f} s")
+
+
 def fetch(server: Server, slots: int) -> None:
     """From the first request to series × slots, ready to fill."""
     source = netmend.Prometheus(server.url, "sent_bytes_total", f"{STEP * slots}s")
@@ -72,12 +83,12 @@ def fetch(server: Server, slots: int) -> None:
     print(f"fetching {measure.values.size:,} cells: {time.perf_counter() - began:.1f} s")
 
 
-PARTS = {"live": live, "fetch": fetch}
+PARTS = {"live": live, "warm": warm, "fetch": fetch}
 
 
 def main(argv=None) -> None:
     args = parser_for(__doc__, PARTS).parse_args(argv)
-    nodes, slots = (4, 40) if args.quick else (100, 400)
+    nodes, slots = (4, 40) if args.quick else (100, 200)
     with TemporaryDirectory() as folder:
         server = Server(Path(folder))
         server.load(counters(nodes, slots))

@@ -168,8 +168,10 @@ def test_catching_up_after_downtime_equals_never_stopping(replayed, tmp_path):
     replayed(90, 105, checkpoint=str(tmp_path / "state.npz"))
     resumed = replayed(203, 203, checkpoint=str(tmp_path / "state.npz"))
     assert unbroken["netmend_sent_increase_status"]["1"] == 2
+    restarted = replayed(203, 203, checkpoint=str(tmp_path / "state.npz"))
     for name, values in unbroken.items():
-        assert resumed[name] == values or name.startswith(("process", "netmend_serve_step"))
+        if not name.startswith(("process", "netmend_serve_step")):
+            assert resumed[name] == restarted[name] == values
     with pytest.raises(netmend.NetmendError, match="was made without --step"):
         replayed(204, 204, checkpoint=str(tmp_path / "state.npz"), step="5min")
 

@@ -17,7 +17,7 @@ def slot_by_slot(samples, first, count, counter):
     slots = []
     for end in first + STEP * np.arange(count):
         near = (samples.ticks > end - lookback(STEP)) & (samples.ticks <= end + STEP // 2)
-        slots += to_slots(samples.where(near), end, 1, STEP, counter)[0].tolist() or [np.nan]
+        slots += to_slots(samples.where(near), end, 1, STEP, STEP, counter)[0].tolist() or [np.nan]
     return slots
 
 
@@ -35,15 +35,21 @@ def test_catching_up_gives_the_slots_that_live_polls_give(seed, counter):
     rng = np.random.default_rng(seed)
     ticks = (STEP * np.arange(40) + rng.integers(-9000, 9000, 40))[rng.random(40) < 0.7]
     samples = one_series(ticks, rng.uniform(1, 9, len(ticks)).cumsum())
-    at_once = to_slots(samples, 3 * STEP, 30, STEP, counter)[:, 0]
+    at_once = to_slots(samples, 3 * STEP, 30, STEP, STEP, counter)[:, 0]
     np.testing.assert_array_equal(at_once, slot_by_slot(samples, 3 * STEP, 30, counter))
 
 
 def test_lost_scrapes_and_resets_are_missing_and_a_wrap_is_not():
     ticks = STEP * np.array([0, 1, 2, 5, 6, 7, 8]) - 20_000
     samples, gap = one_series(ticks, [100, 110, 120, 150, 160, 4, 14]), np.nan
-    gauge, counter = (to_slots(samples, 0, 9, STEP, kind)[:, 0] for kind in (False, True))
+    gauge, counter = (to_slots(samples, 0, 9, STEP, STEP, kind)[:, 0] for kind in (False, True))
     np.testing.assert_array_equal(gauge, [100, 110, 120, gap, gap, 150, 160, 4, 14])
     np.testing.assert_array_equal(counter, [gap, 10, 10, gap, gap, gap, 10, gap, 10])
     wrapping = one_series(ticks[:3], [2**32 - 15, 2**32 - 5, 5])
-    assert to_slots(wrapping, STEP, 2, STEP, True).tolist() == [[10], [10]]
+    assert to_slots(wrapping, STEP, 2, STEP, STEP, True).tolist() == [[10], [10]]
+
+
+def test_a_slot_with_none_of_its_frequent_scrapes_is_missing():
+    samples = one_series([STEP - 5000, 2 * STEP + 5000], [1, 2])
+    slots = to_slots(samples, STEP, 3, STEP, STEP // 6, False)
+    np.testing.assert_array_equal(slots[:, 0], [1, np.nan, 2])

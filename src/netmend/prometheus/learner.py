@@ -39,7 +39,8 @@ class Learner:
         self.stream, self.max_series = stream, max_series
         self.survey = Survey(**stream.metadata["survey"])
         self.refused = 0  # Series in the latest samples that the stream had no room for.
-        self._estimate: Estimate | None = None
+        saved = stream.metadata.pop("latest", None)
+        self._estimate: Estimate | None = saved and Estimate(*map(np.array, saved))
         self._names: dict[Labels, Name] = {}
         self._labels: dict[Name, dict[str, str]] = {}
 
@@ -67,6 +68,14 @@ class Learner:
                     "; do the same, or start afresh with another --checkpoint"
                 )
         return cls(stream, max_series)
+
+    def save(self, path: PathLike) -> None:
+        """The latest slot goes in too, so that a restart leaves no hole in what is served."""
+        self.stream.metadata["latest"] = [part.tolist() for part in self._estimate or ()] or None
+        try:
+            self.stream.save(path)
+        finally:
+            del self.stream.metadata["latest"]
 
     @property
     def tick(self) -> int | None:

@@ -57,10 +57,15 @@ class Samples:
         return np.searchsorted(self.series, np.arange(len(self.labels) + 1))
 
 
-def fetch(client: Client, selector: str, after: int, until: int) -> Samples:
-    """Each sample later than the tick `after` and no later than `until`, once."""
+def fetch(
+    client: Client, selector: str, after: int, until: int, length: int = FIRST_CHUNK
+) -> Samples:
+    """Each sample later than the tick `after` and no later than `until`, once.
+
+    `length` is that of the first chunk.
+    """
     parts, total, first = [], 0, after
-    for part, stop in _chunks(client, selector, after, until):
+    for part, stop in _chunks(client, selector, after, until, length):
         parts.append(part)
         total += len(part.ticks)
         ahead = len(part.ticks) * (until - stop) / (stop - first)
@@ -75,9 +80,11 @@ def fetch(client: Client, selector: str, after: int, until: int) -> Samples:
     return Samples.joined(parts)
 
 
-def _chunks(client: Client, selector: str, after: int, until: int) -> Iterator[tuple[Samples, int]]:
+def _chunks(
+    client: Client, selector: str, after: int, until: int, length: int
+) -> Iterator[tuple[Samples, int]]:
     """Each chunk with its last tick. Their length follows the density of the samples."""
-    length, longest = FIRST_CHUNK, LONGEST_CHUNK
+    longest = LONGEST_CHUNK
     while after < until:
         stop = min(after + length, until)
         try:

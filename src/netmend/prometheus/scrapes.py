@@ -12,7 +12,7 @@ from netmend.tables.options import Reading, listed
 from netmend.tables.steps import find_step
 
 SLOWER = 1.25
-_STEADY_WAITS = 8
+STEADY_WAITS = 16
 _SAMPLED_WAITS = 64
 
 
@@ -40,7 +40,7 @@ def is_counter(client: Client, metric: str) -> bool | None:
 
 def slot_length(samples: Samples, reading: Reading) -> int:
     """The step that was asked for, or else the scrape interval. No series gets false holes."""
-    interval = _scrape_interval(samples)
+    interval = scrape_interval(samples)
     if reading.step is None:
         if interval is None:
             raise NetmendError(
@@ -57,7 +57,7 @@ def slot_length(samples: Samples, reading: Reading) -> int:
     return step
 
 
-def _scrape_interval(samples: Samples) -> int | None:
+def scrape_interval(samples: Samples) -> int | None:
     """That of the slowest job, where jobs differ."""
     if len(samples.ticks) == len(samples.labels):
         return None
@@ -76,9 +76,10 @@ def _steady_intervals(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """
     edges = samples.edges()
     counts = np.diff(edges) - 1
-    series = np.flatnonzero(counts >= _STEADY_WAITS)
+    series = np.flatnonzero(counts >= STEADY_WAITS)
     rows = edges[series, None] + counts[series, None] * np.arange(_SAMPLED_WAITS) // _SAMPLED_WAITS
     waits = samples.ticks[rows + 1] - samples.ticks[rows]
     usual = np.median(waits, axis=1)
     steady = np.mean(np.abs(waits - usual[:, None]) < 0.2 * usual[:, None], axis=1) >= 0.75
+    steady &= np.quantile(waits, 0.02, axis=1) > 0.6 * usual
     return series[steady], usual[steady]

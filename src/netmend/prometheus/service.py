@@ -11,6 +11,7 @@ from netmend.formats.openmetrics import metric_name
 from netmend.prometheus.client import Unavailable
 from netmend.prometheus.exposition import Exporter, summed
 from netmend.prometheus.learner import Learner
+from netmend.prometheus.samples import fetch
 from netmend.prometheus.shutdown import Shutdown, Stop
 from netmend.prometheus.slots import lookback, to_slots
 from netmend.prometheus.source import Prometheus, present
@@ -18,8 +19,7 @@ from netmend.prometheus.survey import survey
 from netmend.tables.durations import SECOND, parse_duration, show_duration
 from netmend.tables.options import Reading, listed
 
-FIRST_BATCH, LONGEST_BATCH = 16, 1024  # Slots in one poll, while catching up.
-BATCH_SAMPLES = 500_000
+BATCH_SLOTS, BATCH_SAMPLES = 1024, 500_000  # The most in one poll, while catching up.
 STALE_AFTER = 3  # Steps since the latest slot was due.
 LONGEST_RETRY = 10 * SECOND
 log = logging.getLogger("netmend.serve")
@@ -54,7 +54,7 @@ class Service:
         self.name = self._name()
         # `done` is the end of the last slot dealt with.
         self.done = self.learner.tick or self._due() - max(history // self.step, 1) * self.step
-        self._batch = FIRST_BATCH
+        self._samples_in_slot = 0  # In the last poll.
         self._saved, self._saved_at = self.learner.tick, -float("inf")
         self._publish()
 
@@ -70,23 +70,24 @@ class Service:
     def poll(self, until: int) -> None:
         """Learn the next batch of the slots that end by `until`."""
         began, first = time.perf_counter(), self.done + self.step
-        count = min((until - self.done) // self.step, self._batch)
-        last = self.done + count * self.step
-        samples = self.source.samples(first - lookback(self.step), last + self.step // 2)
+        found = self.learner.survey
+        room = BATCH_SAMPLES // max(found.samples_in_slot, self._samples_in_slot)
+        count = min((until - self.done) // self.step, max(room, 1), BATCH_SLOTS)
+        after, last = first - lookback(self.step), self.done + count * self.step + self.step // 2
+        samples = fetch(self.source.client, self.source.selector, after, last, last - after)
+        self._samples_in_slot = len(samples.ticks) * self.step // (last - after)
         names = self.learner.admit(samples.labels)
-        for values in to_slots(samples, first, count, self.step, self.learner.survey.counter):
+        for values in to_slots(samples, first, count, self.step, found.interval, found.counter):
             with self.shutdown.deferred():
                 self.learner.learn(self.done + self.step, names, values)
                 self.done += self.step
-        room = BATCH_SAMPLES * count // max(len(samples.ticks), len(self.learner.stream.series), 1)
-        self._batch = max(min(room, 2 * self._batch, LONGEST_BATCH), 1)
         self._publish()
         self._show(failing=False, step_seconds=time.perf_counter() - began)
 
     def save(self) -> None:
         if self.options.checkpoint is not None and self.learner.tick != self._saved:
             with self.shutdown.deferred():
-                self.learner.stream.save(self.options.checkpoint)
+                self.learner.save(self.options.checkpoint)
                 self._saved, self._saved_at = self.learner.tick, time.monotonic()
 
     def _loop(self) -> None:

@@ -6,7 +6,7 @@ from netmend.prometheus.samples import Samples
 from netmend.tables.counters import rises_between
 from netmend.tables.numbers import Numbers
 
-# Samples at most this many steps apart have no lost scrape between them.
+# Samples at most this many intervals apart have nothing lost between them.
 NEIGHBOURS = 1.5
 
 
@@ -15,10 +15,13 @@ def lookback(step: int) -> int:
     return int((1 + NEIGHBOURS) * step)
 
 
-def to_slots(samples: Samples, first: int, count: int, step: int, counter: bool) -> np.ndarray:
+def to_slots(
+    samples: Samples, first: int, count: int, step: int, interval: int, counter: bool
+) -> np.ndarray:
     """Shape (slots, series), with NaN for missing. Slot n ends at the tick `first + n * step`.
 
     A gauge gives its mean in the slot, and a counter its increase over the length of one.
+    `interval` is that of the scrapes.
     """
     slots = -((first - samples.ticks) // step)
     waits = np.diff(samples.ticks, prepend=samples.ticks[:1])
@@ -28,7 +31,8 @@ def to_slots(samples: Samples, first: int, count: int, step: int, counter: bool)
     else:
         amounts, weights = samples.values, np.ones(len(waits))
     # Jitter can put one scrape just before a slot and the next just after it. That is no gap.
-    bridges = np.flatnonzero(follows & (np.diff(slots, prepend=slots[:1]) == 2))
+    skips = np.diff(slots, prepend=slots[:1]) == 2
+    bridges = np.flatnonzero(follows & skips & (waits <= NEIGHBOURS * interval))
     rows = np.append(np.arange(len(slots)), bridges)
     slots = np.append(slots, slots[bridges] - 1)
     usable = (slots >= 0) & (slots < count) & ~np.isnan(amounts[rows])
