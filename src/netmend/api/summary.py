@@ -33,6 +33,8 @@ class ColumnSummary:
             )
         elif self.cells["filled"]:
             lines.append("There is too little data to measure the error of the fills.")
+        if self.method.unseen_error is not None:
+            lines.append(f"Expected error in series never measured: {self.method.unseen_error:.0%}.")
         return lines
 
 

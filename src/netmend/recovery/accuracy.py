@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from netmend.recovery.blend import Guess, Trial
+from netmend.recovery.blend import Guess
 from netmend.recovery.result import Accuracy, Errors, SizeBand
 from netmend.recovery.statistics import weighted_quantiles
+from netmend.recovery.trials import Trial
 
 BANDS = np.array([0, 0.1, 0.5, 0.9, 0.99, 1])
 

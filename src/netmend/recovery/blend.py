@@ -12,22 +12,15 @@ from netmend.recovery.evidence import Clues
 from netmend.recovery.gate import Opinion, E
 from netmend.recovery.network import Network
 from netmend.recovery.settings import Settings
-from netmend.recovery.statistics import weighted_quantiles
+from netmend.recovery.statistics import expectile_multiple, weighted_quantiles
+from netmend.recovery.trials import Trial
 
 # Of all the uncertainty, the shares below which lie the classes that are trusted separately.
 TRUST_CLASSES = (0.5, 0.8, 0.93)
 SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
 FEWEST_IN_CLASS = 200
+ERROR_CLASSES = 8
 ERROR_LEVELS = (np.arange(1024) + 0.5) / 1024
-
-
-class Trial(NamedTuple):
-    """Hidden cells. `weights` make them stand for the real gaps; `half` splits them in two."""
-
-    clues: Clues
-    truth: np.ndarray
-    weights: np.ndarray
-    half: np.ndarray
 
 
 class Guess(NamedTuple):
@@ -49,7 +42,7 @@ class Steps(NamedTuple):
 
 @dataclass(frozen=True)
 class Blend:
-    """With no networks it interpolates. `errors` are the quantiles of `standard_errors`."""
+    """With no networks it interpolates. `errors[c]` are the quantiles of class c's errors."""
 
     networks: tuple[Network, ...]
     settings: Settings
@@ -57,7 +50,7 @@ class Blend:
     trust: Steps = Steps()
     stretch: Steps = Steps()
     lean: float = 0.0
-    errors: np.ndarray = field(default_factory=lambda: 2 * ERROR_LEVELS - 1)
+    errors: np.ndarray = field(default_factory=lambda: np.tile(2 * ERROR_LEVELS - 1, (ERROR_CLASSES, 1)))
 
     def __call__(self, clues: Clues) -> Guess:
         opinions = [gate.opinion(network, clues) for network in self.networks]
@@ -98,10 +91,10 @@ def learn_blend(trial: Trial, settings: Settings, floor: float, simple: bool) ->
         opinion = Opinion(*crossed)
         blend = replace(blend, networks=networks, trust=_trust(trial, opinion))
     blend = replace(blend, stretch=_stretch(trial, opinion, settings.interval))
-    blend = replace(blend, lean=_lean(trial, blend._guess(clues, opinion).mean, opinion, blend))
+    misses = truth - blend._guess(clues, opinion).mean
+    blend = replace(blend, lean=expectile_multiple(misses, opinion.lean, weights, settings.expectile))
     guess = blend._guess(clues, opinion)
-    errors = weighted_quantiles(standard_errors(truth, guess), weights, ERROR_LEVELS)
-    return replace(blend, errors=errors), guess
+    return replace(blend, errors=_error_quantiles(trial, guess)), guess
 
 
 def standard_errors(truth: np.ndarray, guess: Guess) -> np.ndarray:
@@ -109,6 +102,29 @@ def standard_errors(truth: np.ndarray, guess: Guess) -> np.ndarray:
     misses = truth - guess.mean
     reach = np.where(misses > 0, guess.upper - guess.mean, guess.mean - guess.lower)
     return np.divide(misses, reach, out=np.zeros_like(misses), where=reach > 0)
+
+
+def error_class(mean: np.ndarray, below: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """Errors have other shapes where an interval is lopsided, or wide beside the fill."""
+    lopsided = (above > 1.15 * below).astype(np.uint8) + (above > 1.6 * below) + (above > 3 * below)
+    return lopsided * np.uint8(2) + (above > np.abs(mean))
+
+
+def _error_quantiles(trial: Trial, guess: Guess) -> np.ndarray:
+    errors, varies = standard_errors(trial.truth, guess), _varies(trial)
+    classes = error_class(guess.mean, guess.mean - guess.lower, guess.upper - guess.mean)
+    pools = [_enough(classes == each, varies) for each in range(ERROR_CLASSES)]
+    return np.nan_to_num([weighted_quantiles(errors[p], trial.weights[p], ERROR_LEVELS) for p in pools])
+
+
+def _varies(trial: Trial) -> np.ndarray:
+    """Cells of constant series are always right, and must not make up for the others' misses."""
+    return np.ptp(trial.clues.offsets, axis=0) * trial.clues.unit > 1e-6 * np.abs(trial.clues.base)
+
+
+def _enough(members: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """A class's members within a pool or, if they are too few to go by, the whole pool."""
+    return members & pool if np.count_nonzero(members & pool) >= FEWEST_IN_CLASS else pool
 
 
 def _trust(trial: Trial, opinion: Opinion) -> Steps:
@@ -131,25 +147,12 @@ def _stretch(trial: Trial, opinion: Opinion, interval: float) -> Steps:
     """By how much to scale the intervals so that they cover as stated, by the size of the fill."""
     misses = trial.truth - opinion.mean
     needed = np.maximum(misses / opinion.above, -misses / opinion.below)
-    # Constant series are always covered, and must not pay for the others' misses.
-    varies = np.abs(misses) > 1e-6 * np.abs(trial.truth) + 1e-15
-    varies |= trial.clues.unit > 1e-4 * np.abs(trial.truth) + 1e-12
+    varies = _varies(trial)
     edges = np.quantile(opinion.mean, SIZE_CLASSES)
     classes, levels = np.searchsorted(edges, opinion.mean), []
     for size in range(len(edges) + 1):
-        members = varies & (classes == size)
-        members = members if members.sum() >= FEWEST_IN_CLASS else varies
+        members = _enough(classes == size, varies)
         level = np.array([min(interval * (1 + 1 / (members.sum() + 1)), 1)])
         found = weighted_quantiles(needed[members], trial.weights[members], level)
-        levels.append(np.clip(found[0], 0.5, 100) if members.sum() >= 5 else 2.0)
+        levels.append(np.clip(found[0], 0.8, 100) if members.sum() >= 5 else 2.0)
     return Steps(edges, np.array(levels, np.float32))
-
-
-def _lean(trial: Trial, mean: np.ndarray, opinion: Opinion, blend: Blend) -> float:
-    """The multiple of `opinion.lean` at which the errors balance as the expectile asks."""
-    w, lean = blend.settings.expectile, 0.0
-    for _ in range(20 if w != 0.5 else 0):
-        misses = trial.truth - np.maximum(mean + lean * opinion.lean, blend.floor)
-        stakes = trial.weights * np.where(misses > 0, w, 1 - w)
-        lean += float(stakes @ misses / (stakes @ opinion.lean))
-    return lean if (lean > 0) == (w > 0.5) else 0.0

@@ -68,7 +68,7 @@ class Evidence:
             return [np.log(panel.series_means(np.abs(e)) + 0.05) for e in (errors, panel.jumps(errors))]
 
         misfits = [row for rows in thread_map(misfit, [0.0, *fitted]) for row in rows]
-        density = np.log(panel.counts / panel.slots + 1e-3) / 2
+        density = np.log(panel.counts / panel.counts.mean() + 1e-2) / 2
         self.traits = np.array([*misfits, 3 * self.coupling, density], np.float32)
 
         residuals = clipped - fitted[0] if fitted else clipped

@@ -15,6 +15,7 @@ CORRECTION, BELOW, ABOVE, LEAN, WEIGHTS = range(5)
 BATCH = E("B",512)
 EPOCHS = E("EP",8)
 STEPS = (E("MINS",10), E("MAXS",1500))
+JITTER = E("NZ",0.07)
 SOFT_CORNER = 0.2  # the absolute error is rounded off within this many units
 
 
@@ -62,9 +63,15 @@ def trained(
     np.concatenate([part.T for part in parts], axis=1, out=table)
     loss, first_feature = _Loss(settings), table.shape[1] - len(clues.features)
 
+    # Real gaps' features differ a little from the trials'; noise keeps the network from minding.
+    jitter = JITTER * rng.standard_normal((5 * batch, table.shape[1]), np.float32)
+    jitter[:, :first_feature] = 0
+
     def batches() -> Iterator[tuple[np.ndarray, Slope]]:
         for drawn in rng.permutation(draws).reshape(steps, batch):
-            rows = table.take(drawn, axis=0).T
+            rows = table.take(drawn, axis=0)
+            rows += jitter[(at := rng.integers(4 * batch)) : at + batch]
+            rows = rows.T
             yield rows[first_feature:], partial(loss.slope, np.ascontiguousarray(rows[:first_feature]))
 
     network = Network(len(clues.features), WEIGHTS + len(clues.offsets), rng)

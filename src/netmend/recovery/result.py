@@ -45,11 +45,15 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Method:
-    """How the fill was made. `accuracy` is None where the data is too small to measure it."""
+    """How the fill was made. `accuracy` is None where the data is too small to measure it.
+
+    It leaves out series that were never measured; `unseen_error` is their relative L1 error.
+    """
 
     estimators: tuple[str, ...]
     period: int | None
     accuracy: Accuracy | None
+    unseen_error: float | None = None
 
 
 class Percentiles(NamedTuple):

@@ -1,4 +1,4 @@
-"""Quantiles that NumPy lacks, or is slow at."""
+"""Quantiles and expectiles that NumPy lacks, or is slow at."""
 
 import numpy as np
 
@@ -12,6 +12,16 @@ def weighted_quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarr
     order = np.argsort(values)
     ladder = np.cumsum(weights[order], dtype=np.float64)
     return values[order[np.searchsorted(ladder, levels * ladder[-1])]]
+
+
+def expectile_multiple(misses: np.ndarray, steps: np.ndarray, weights: np.ndarray, w: float) -> float:
+    """The multiple of `steps` to add to some means, so that the misses balance as expectile w asks."""
+    multiple = 0.0
+    for _ in range(20 if w != 0.5 and len(misses) else 0):
+        left = misses - multiple * steps
+        stakes = weights * np.where(left > 0, w, 1 - w)
+        multiple += float(stakes @ left / (stakes @ steps))
+    return multiple if (multiple > 0) == (w > 0.5) else 0.0
 
 
 def row_quantiles(matrix: np.ndarray, q: float) -> np.ndarray:

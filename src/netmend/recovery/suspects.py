@@ -13,6 +13,7 @@ from netmend.recovery.statistics import row_tops
 TOP_SHARE = 0.02  # a series' top is its largest value but for this share
 WILD = 30.0  # times the top: the least that can be corrupt
 ABSURD = 1000.0  # times the top: corrupt even if it lasts
+RARE = 1e-4  # what happens in a larger share of the cells is a habit of the data
 WILD_SHARE = 0.03  # a slot with this share of its cells wild is corrupt as a whole
 SURPRISE = 10.0  # standard deviations
 
@@ -29,9 +30,10 @@ class Screen:
     def of(cls, panel: Panel) -> "Screen":
         tops = row_tops(panel.cells, TOP_SHARE)
         excess = _excess(panel, tops)
-        habit = np.quantile(excess, 0.998, method="lower")
+        possible = excess[excess <= ABSURD]
+        habit = np.quantile(possible, max(1 - RARE - 5 / len(possible), 0.5), method="lower")
         usual_share = np.quantile(_slot_shares(panel, excess > WILD)[0], 0.9, method="lower")
-        return cls(tops, float(np.clip(10 * habit, WILD, ABSURD)), WILD_SHARE + 5 * usual_share)
+        return cls(tops, float(np.clip(5 * habit, WILD, ABSURD)), WILD_SHARE + 5 * usual_share)
 
     def corrupt(self, panel: Panel) -> np.ndarray:
         """Which of the panel's cells are corrupt."""

@@ -1,122 +1,72 @@
-"""Trial gaps: measured cells hidden in the shapes and lengths of the real gaps."""
+"""Trials: hide measured cells, and gather the clues to them from all the others."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from netmend.recovery.panel import Panel, Spots
+from netmend import progress
+from netmend.recovery.estimators.models import Models
+from netmend.recovery.estimators.standard import Standard
+from netmend.recovery.evidence import Clues, Evidence
+from netmend.recovery.gaps import Pattern, gap_lengths
+from netmend.recovery.panel import Panel
 
-HIDDEN_SHARE = 0.12
-LENGTH_CLASSES = 32
-SIZE_CLASSES = 4
-
-
-class Gaps(NamedTuple):
-    series: np.ndarray
-    starts: np.ndarray
-    lengths: np.ndarray
-
-    @classmethod
-    def of(cls, mask: np.ndarray) -> "Gaps":
-        edges = np.flatnonzero(np.diff(mask, axis=1, prepend=False, append=False))
-        return cls(*np.divmod(edges[::2], mask.shape[1] + 1), edges[1::2] - edges[::2])
-
-    def pick(self, which: np.ndarray) -> "Gaps":
-        return Gaps(*(field[which] for field in self))
+FEWEST_CELLS = 1500  # to learn a blend from; with fewer, the fill interpolates
+FEWEST_TRIAL_CELLS = 30
+MOST_TRIAL_CELLS = 400_000
+ROUND_CELLS = 1_600_000  # trials are repeated until this many cells have been fitted
+MOST_ROUNDS = 6
+CELLS_FOR_A_ROUND = 25_000  # of the tensor: small ones get fewer rounds, to answer at once
+STRETCHES = 32  # of time, given to the two halves in turn
 
 
-def length_class(lengths: np.ndarray) -> np.ndarray:
-    """1, 2 to 3, 4 to 7, … count as 0, 1, 2, …"""
-    return np.frexp(np.maximum(lengths, 1))[1] - 1
+class Trial(NamedTuple):
+    """Hidden cells. `weights` make them stand for the real gaps; `half` splits them in two."""
+
+    clues: Clues
+    truth: np.ndarray
+    weights: np.ndarray
+    half: np.ndarray
 
 
-class Pattern:
-    """The real gaps of a panel: outages, and the scatter that random sampling would explain."""
-
-    def __init__(self, panel: Panel, wanted: np.ndarray) -> None:
-        self.panel = panel
-        gaps = Gaps.of(wanted & (panel.counts > 0)[:, None])
-        self.size_class = _size_classes(panel)
-        self.demand = self._count(gaps.series, gaps.lengths, gaps.lengths)
-        whole = _too_long_for_chance(gaps, panel) | _shared(gaps, panel)
-        self.outages = gaps.pick(whole)
-        outage_cells, cells = self.outages.lengths.sum(), gaps.lengths.sum()
-        # Judged by traffic, since tiny series often have most of the gaps.
-        level = panel.series_means(np.abs(panel.cells.values)) + 1e-9
-        traffic = np.bincount(whole, gaps.lengths * level[gaps.series], 2)
-        share = (3 * traffic[1] / (traffic.sum() + 1e-30) + outage_cells / max(cells, 1)) / 4
-        self.scatter = HIDDEN_SHARE * max(1 - share, 0.05)
-        self.outage_rate = HIDDEN_SHARE * share * wanted.size / max(outage_cells, 1)
-
-    def hide(self, rng: np.random.Generator) -> np.ndarray:
-        """Which of the panel's cells one trial hides."""
-        panel = self.panel
-        hidden = rng.random(panel.size, np.float32) < self.scatter
-        copies = min(int(np.ceil(self.outage_rate)), 50)
-        order = panel.spots.series.astype(np.int64) * panel.slots + panel.spots.slots
-        edges = np.zeros(panel.size + 1, np.int32)
-        for _ in range(copies):
-            series, starts, lengths = self.outages
-            lengths = np.minimum(lengths, max(panel.slots // 4, 1))
-            # Gaps of like place and length stay or go together, so shared ones stay shared.
-            classes = length_class(lengths)
-            lots = rng.random(2 * panel.slots + LENGTH_CLASSES)
-            place = (panel.slots >> classes) + ((starts + lengths // 2) >> (classes + 1))
-            kept = lots[place] < self.outage_rate / copies
-            starts = (starts + rng.integers(panel.slots)) % panel.slots
-            for ends, step in ((starts, 1), (np.minimum(starts + lengths, panel.slots), -1)):
-                np.add.at(edges, np.searchsorted(order, (series * panel.slots + ends)[kept]), step)
-        hidden |= edges.cumsum()[:-1] > 0
-        emptied = panel.series_means(hidden) == 1
-        return hidden & ~emptied[panel.spots.series]
-
-    def weights(self, series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Weights that make trial cells, in gaps of these lengths, stand for the real ones."""
-        supply = self._count(series, lengths, None)
-        overall = (self.demand.sum() + 1) / len(series)
-        # A class with few trial cells leans on the overall ratio.
-        ratio = (self.demand + 20 * overall) / (supply + 20)
-        return np.minimum(ratio / overall, 10)[self._classes(series, lengths)].astype(np.float32)
-
-    def _classes(self, series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        return self.size_class[series] * LENGTH_CLASSES + length_class(lengths)
-
-    def _count(self, series: np.ndarray, lengths: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
-        return np.bincount(self._classes(series, lengths), cells, SIZE_CLASSES * LENGTH_CLASSES)
+def trial_gaps(
+    panel: Panel, wanted: np.ndarray, fit: Callable[..., Models], seed: int
+) -> Trial | None:
+    """A trial on gaps like those in `wanted`, or None if the panel is too small to learn from."""
+    if panel.size < FEWEST_CELLS or np.median(panel.cells.spread(panel.counts)) < 2:
+        return None
+    pattern, rng = Pattern(panel, wanted), np.random.default_rng([seed, 0x7A])
+    affordable = min(ROUND_CELLS // panel.size, max(wanted.size // CELLS_FOR_A_ROUND, 2))
+    rounds = min(max(affordable, 1), MOST_ROUNDS)
+    clues, cells, lengths = [], [], []
+    for done in range(rounds):
+        progress.advance("learning from trial gaps", done, rounds + 1)
+        hidden = pattern.hide(rng)
+        rest, chosen = panel.where(~hidden), np.flatnonzero(hidden)
+        if len(chosen) < FEWEST_TRIAL_CELLS:
+            return None
+        chosen = chosen[rng.random(len(chosen)) * len(chosen) * rounds < MOST_TRIAL_CELLS]
+        # Each round starts afresh: an earlier round's models have seen the cells now hidden.
+        models, spots = fit(rest, seed=int(rng.integers(2**31))), panel.spots.pick(chosen)
+        clues.append(Evidence(rest, models.standard, [*models.estimators.values()]).gather(spots))
+        cells.append(chosen)
+        lengths.append(gap_lengths(rest, spots))
+    progress.advance("learning from trial gaps", rounds, rounds + 1)
+    chosen = np.concatenate(cells)
+    spots = panel.spots.pick(chosen)
+    weights = pattern.weights(spots.series, np.concatenate(lengths))
+    # Neighbours in time are alike, so a fair test keeps them in the same half.
+    edges = np.quantile(spots.slots, np.arange(1, STRETCHES) / STRETCHES)
+    half = np.searchsorted(np.unique(edges), spots.slots) % 2 == 1
+    if not 0.1 < half.mean() < 0.9:
+        half = chosen % 2 == 1
+    return Trial(Clues.joined(clues), panel.cells.values[chosen], weights, half)
 
 
-def gap_lengths(panel: Panel, spots: Spots) -> np.ndarray:
-    """The length of the gap that each spot lies in."""
-    near = panel.neighbours(spots)
-    before, after = np.minimum(near.before, spots.slots + 1), np.minimum(near.after, panel.slots - spots.slots)
-    return before + after - 1
-
-
-def _size_classes(panel: Panel) -> np.ndarray:
-    level = panel.series_means(np.abs(panel.cells.values))
-    return np.searchsorted(np.quantile(level, np.arange(1, SIZE_CLASSES) / SIZE_CLASSES), level)
-
-
-def _loss_rates(gaps: Gaps, panel: Panel) -> np.ndarray:
-    """For each series, the chance that the cell after a measured one is missing."""
-    return np.bincount(gaps.series, minlength=len(panel.keys)) / (panel.counts + 2)
-
-
-def _too_long_for_chance(gaps: Gaps, panel: Panel) -> np.ndarray:
-    """Gaps of lengths over twice as common as they would be, were cells lost one by one."""
-    rates, classes = _loss_rates(gaps, panel)[:, None], length_class(gaps.lengths)
-    found = np.bincount(classes)
-    at_least = (panel.counts + 2) @ rates ** (2.0 ** np.arange(len(found) + 1))
-    return (found > -2 * np.diff(at_least))[classes]
-
-
-def _shared(gaps: Gaps, panel: Panel) -> np.ndarray:
-    """Gaps in whose middle a whole group is dark, beyond what chance would explain."""
-    shared, middles = np.zeros(len(gaps.starts), bool), gaps.starts + gaps.lengths // 2
-    dark_chance = np.log(np.clip(1 - panel.counts / panel.slots, 1e-9, 1))
-    for group in panel.groupings:
-        lit = np.zeros((group.max() + 1, panel.slots), bool)
-        lit[group[panel.spots.series], panel.spots.slots] = True
-        unlikely = 1 - lit.mean(axis=1) > 3 * np.exp(np.bincount(group, dark_chance)) + 1e-9
-        shared |= unlikely[group[gaps.series]] & ~lit[group[gaps.series], middles]
-    return shared
+def one_at_a_time(panel: Panel, signed: bool) -> Trial:
+    """With no models to refit, each measured cell can be left out in turn."""
+    clues = Evidence(panel, Standard.of(panel, signed), []).gather(panel.spots)
+    testable = panel.cells.spread(panel.counts > 1)
+    ones = np.ones(np.count_nonzero(testable), np.float32)
+    return Trial(clues.pick(testable), panel.cells.values[testable], ones, ones > 0)

@@ -11,6 +11,7 @@ from netmend.recovery.estimators.models import tensor_model
 from netmend.recovery.estimators.relatives import Mirror
 from netmend.recovery.panel import Panel, Spots, mirrors
 from netmend.recovery.settings import Settings
+from netmend.recovery.statistics import expectile_multiple
 
 FOLDS = 6
 TRIAL_CELLS = 60_000
@@ -25,9 +26,12 @@ class Relatives:
         self.tensor, self.known = tensor, panel.counts > 0
         means = panel.series_means(panel.cells.values).astype(np.float64)
         self.typical = float(np.median(np.abs(means[self.known]))) + 1e-9
-        small = 0.02 * self.typical
-        effects = _gravity(panel, means if signed else np.log(means + small))
-        self.level = effects if signed else np.maximum(np.exp(effects) - small, 0)
+        if signed:
+            self.level = _gravity(panel, means)
+        else:
+            # Sixth roots tame the tail as logarithms would, without stressing the tiny series.
+            roots = np.cbrt(panel.series_means(np.sqrt(np.maximum(panel.cells.values, 0))))
+            self.level = np.maximum(_gravity(panel, roots.astype(np.float64)), 0) ** 6
         # Each cell against its series' mean: a difference for signed data, else a ratio less one.
         self.swing = np.ones_like(means) if signed else self.level
         scales = np.ones_like(means) if signed else means + 1e-9
@@ -51,6 +55,7 @@ class Relatives:
         echoed = level + swing * self.mirror_change.at(spots)[0]
         reverse = [np.where(nearness > 0, each, shaped) for each in (mirrored, echoed)]
         tensor = self.tensor.at(spots) if self.tensor else shaped
+        tensor = np.minimum(tensor, shaped + 3 * (np.abs(shaped) + self.typical))  # it can run wild
         return np.array([level + swing * overall, shaped, *reverse, tensor])
 
 
@@ -62,6 +67,7 @@ class Unseen:
     errors: tuple[float, float, float]
     typical: float
     floor: float
+    error: float | None = None
 
     @classmethod
     def learn(cls, panel: Panel, signed: bool, settings: Settings) -> "Unseen":
@@ -93,7 +99,9 @@ class Unseen:
         low, high = np.quantile((truth - mean) / size, [tail, 1 - tail])
         if len(known) < FEWEST_SERIES:
             low, high = min(low, -1), max(high, 1)
-        return replace(blend, errors=(low, _lean(truth - mean, size, settings.expectile), high))
+        lean = expectile_multiple(truth - mean, size, np.ones(len(size)), settings.expectile)
+        error = float(np.abs(truth - mean).sum() / (np.abs(truth).sum() + 1e-30))
+        return replace(blend, errors=(low, lean, high), error=error)
 
     def __call__(self, candidates: np.ndarray) -> Guess:
         mean = self.mix @ np.maximum(candidates, self.floor)
@@ -113,16 +121,20 @@ def _gravity(panel: Panel, levels: np.ndarray) -> np.ndarray:
     """Additive effects of each key and of the diagonal, plus a share of the mirror's residual."""
     known, keys = panel.counts > 0, panel.keys
     # One diagonal cell says much about the others, which are often all zero.
-    groups = [(group, 1.0) for group in panel.groupings[1:]]
+    groups = [(group, E("PRI",0.3)) for group in panel.groupings[1:]]
     if keys.shape[1] > 1:
         groups.insert(0, ((keys[:, 0] == keys[:, 1]).astype(int), 0.1))
     effects, fitted = np.zeros((len(groups), len(keys))), np.full(len(keys), levels[known].mean())
-    for _ in range(10):
+    weights = known * 1.0
+    for _ in range(12):
         for effect, (group, prior) in zip(effects, groups, strict=True):
             fitted -= effect
-            sums = np.bincount(group, known * (levels - fitted))
-            effect[:] = (sums / (np.bincount(group, known) + prior))[group]
+            sums = np.bincount(group, weights * (levels - fitted))
+            effect[:] = (sums / (np.bincount(group, weights) + prior))[group]
             fitted += effect
+        # Huber's weights: one elephant flow says little about its origin's other flows.
+        misses = np.abs(levels - fitted)
+        weights = known / np.maximum(misses / (np.median(misses[known]) + 1e-9), 1)
     residuals, mirror = known * (levels - fitted), mirrors(keys)
     mirrored = np.where(mirror >= 0, residuals[mirror], 0)
     return fitted + mirrored * (residuals @ mirrored) / (known @ mirrored**2 + 1e-9)
@@ -131,20 +143,11 @@ def _gravity(panel: Panel, levels: np.ndarray) -> np.ndarray:
 def _best_mix(candidates: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The mean of the random mixes with the least relative L1 and L2 errors."""
     some = rng.permutation(len(truth))[: TRIAL_CELLS // 3]
-    mixes = rng.dirichlet(np.full(len(candidates), 0.4), MIXES) * rng.uniform(0.8, 1.2, (MIXES, 1))
+    mixes = rng.dirichlet(np.full(len(candidates), 0.4), MIXES) * rng.uniform(0.7, 1.3, (MIXES, 1))
     mixes = np.vstack([np.eye(len(candidates)), mixes]).astype(np.float32)
     misses = mixes @ candidates[:, some].astype(np.float32) - truth[some]
     scores = np.abs(misses).mean(axis=1, dtype=float) * np.linalg.norm(misses, axis=1)
-    return mixes[scores <= 1.03 * scores.min()].mean(axis=0)
-
-
-def _lean(misses: np.ndarray, size: np.ndarray, w: float) -> float:
-    lean = 0.0
-    for _ in range(20 if w != 0.5 else 0):
-        left = misses - lean * size
-        stakes = np.where(left > 0, w, 1 - w)
-        lean += float(stakes @ left / (stakes @ size))
-    return lean if (lean > 0) == (w > 0.5) else 0.0
+    return mixes[scores <= 1.01 * scores.min()].mean(axis=0)
 
 
 def _some_slots(panel: Panel, rng: np.random.Generator) -> Panel:

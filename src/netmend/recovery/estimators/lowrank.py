@@ -20,7 +20,7 @@ import os
 E=lambda k,d: type(d)(os.environ.get(k,d))
 FIRST_NOISE = E("FN",0.3)  # of the RMS
 SWEEPS = E("SW",6)  # between estimates of the noise
-STRICTNESS = E("ST",1.0)
+STRICTNESS = E("ST",0.75)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,6 @@ class LowRank:
             model = fit(blocks, problem, schedule, model).model.largest(self.rank)
             noise = _residual_noise(blocks, self.loss, model)
         assert model is not None
-        if E("V",0): print(shape, model.rank, round(noise,3))
         model = Model([model.factors[mode] for mode in np.argsort(order)])
         return replace(self, noise=noise, model=model, phase=panel.start % self.fold)
 

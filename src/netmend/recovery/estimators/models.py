@@ -13,9 +13,8 @@ from netmend.recovery.panel import Panel, Spots
 
 Estimator = Callable[[Spots], np.ndarray]
 
-RANK = E("RANK",16)
-FOLDED_RANK = E("FR",32)
-MANY_CELLS = 600_000  # past this, more effort was not seen to repay its time
+RANK = 16
+MANY_CELLS = 600_000  # past this a model grows less, to keep the fill quick
 MAX_MODES = 3
 
 
@@ -31,23 +30,20 @@ class Models:
 
     @classmethod
     def of(cls, panel: Panel, signed: bool, period: int | None, seed: int) -> "Models":
-        series = np.arange(len(panel.keys), dtype=np.int32)[:, None]
-        matrix = LowRank(series, 1, Expectile(), RANK)
-        rank = FOLDED_RANK if panel.size < MANY_CELLS else RANK
-        folded = LowRank(series, period, Expectile(), rank) if period else None
-        models = cls(Standard.of(panel, signed), tensor_model(panel, signed), matrix, folded)
-        return models.fitted(panel, E("STG",4) if panel.size < MANY_CELLS else 2, seed)
+        def fit(model: LowRank, values: np.ndarray) -> LowRank:
+            model = model.fitted(panel, values, 2, seed)
+            if not _deserves_more(model, panel, values):
+                return model
+            growth = 3 if panel.size < MANY_CELLS else 2
+            return replace(model, rank=growth * RANK).fitted(panel, values, growth, seed)
 
-    def refitted(self, panel: Panel, seed: int) -> "Models":
-        """Fit on more cells of the same series and slots."""
-        return replace(self, standard=Standard.of(panel, self.standard.signed)).fitted(panel, 1, seed)
-
-    def fitted(self, panel: Panel, stages: int, seed: int) -> "Models":
-        models = self._each(panel, lambda model, values: model.fitted(panel, values, stages, seed))
-        if not self.folded:
+        matrix = LowRank(np.arange(len(panel.keys), dtype=np.int32)[:, None], 1, Expectile(), RANK)
+        folded = replace(matrix, fold=period) if period else None
+        unfitted = cls(Standard.of(panel, signed), tensor_model(panel, signed), matrix, folded)
+        models = unfitted._each(panel, fit)
+        if not period:
             return models
-        profile = Profile.of(panel, self.standard.clipped(panel), self.folded.fold)
-        return replace(models, profile=profile)
+        return replace(models, profile=Profile.of(panel, models.standard.clipped(panel), period))
 
     def extended(self, panel: Panel) -> "Models":
         """Carry what is known of the series over to another stretch of time."""
@@ -75,6 +71,14 @@ class Models:
             }
         named["tensor CP"] = lambda spots: standard.bounded_scores(self.tensor.at(spots), spots.series)
         return {k:v for k,v in named.items() if k[0] not in E("OFF","")}
+
+
+def _deserves_more(model: LowRank, panel: Panel, values: np.ndarray) -> bool:
+    """Whether it uses all its components, explains something, and keeps up with interpolation."""
+    if model.model is None or model.model.rank < RANK:
+        return False
+    missed = np.abs(values - model.at(panel.spots)).mean()
+    return missed < min(E("GR",1.0) * np.abs(panel.jumps(values)).mean(), 0.7 * np.abs(values).mean())
 
 
 def tensor_model(panel: Panel, signed: bool) -> LowRank:

@@ -1,0 +1,123 @@
+"""The shapes and lengths of the real gaps, and how to hide measured cells in their likeness."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netmend.recovery.panel import Panel, Spots
+
+HIDDEN_SHARE = 0.12
+ENOUGH_SCATTER = 200_000  # cells; hiding more only makes the trial less like the real thing
+LENGTH_CLASSES = 32
+SIZE_CLASSES = 4
+
+
+class Gaps(NamedTuple):
+    series: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, mask: np.ndarray) -> "Gaps":
+        edges = np.flatnonzero(np.diff(mask, axis=1, prepend=False, append=False))
+        return cls(*np.divmod(edges[::2], mask.shape[1] + 1), edges[1::2] - edges[::2])
+
+    def pick(self, which: np.ndarray) -> "Gaps":
+        return Gaps(*(field[which] for field in self))
+
+
+def length_class(lengths: np.ndarray) -> np.ndarray:
+    """1, 2 to 3, 4 to 7, … count as 0, 1, 2, …"""
+    return np.frexp(np.maximum(lengths, 1))[1] - 1
+
+
+class Pattern:
+    """The real gaps of a panel: outages, and the scatter that random sampling would explain."""
+
+    def __init__(self, panel: Panel, wanted: np.ndarray) -> None:
+        self.panel = panel
+        gaps = Gaps.of(wanted & (panel.counts > 0)[:, None])
+        self.size_class = _size_classes(panel)
+        self.demand = self._count(gaps.series, gaps.lengths, gaps.lengths)
+        whole = _too_long_for_chance(gaps, panel) | _shared(gaps, panel)
+        self.outages = gaps.pick(whole)
+        outage_cells, cells = self.outages.lengths.sum(), gaps.lengths.sum()
+        # Judged by traffic, since tiny series often have most of the gaps.
+        level = panel.series_means(np.abs(panel.cells.values)) + 1e-9
+        traffic = np.bincount(whole, gaps.lengths * level[gaps.series], 2)
+        share = (3 * traffic[1] / (traffic.sum() + 1e-30) + outage_cells / max(cells, 1)) / 4
+        self.scatter = min(HIDDEN_SHARE, ENOUGH_SCATTER / panel.size) * max(1 - share, 0.05)
+        self.outage_rate = HIDDEN_SHARE * share * wanted.size / max(outage_cells, 1)
+
+    def hide(self, rng: np.random.Generator) -> np.ndarray:
+        """Which of the panel's cells one trial hides."""
+        panel = self.panel
+        hidden = rng.random(panel.size, np.float32) < self.scatter
+        copies = min(int(np.ceil(self.outage_rate)), 50)
+        order = panel.spots.series.astype(np.int64) * panel.slots + panel.spots.slots
+        edges = np.zeros(panel.size + 1, np.int32)
+        for _ in range(copies):
+            series, starts, lengths = self.outages
+            lengths = np.minimum(lengths, max(panel.slots // 4, 1))
+            # Gaps of like place and length stay or go together, so shared ones stay shared.
+            classes = length_class(lengths)
+            lots = rng.random(2 * panel.slots + LENGTH_CLASSES)
+            place = (panel.slots >> classes) + ((starts + lengths // 2) >> (classes + 1))
+            kept = lots[place] < self.outage_rate / copies
+            starts = (starts + rng.integers(panel.slots)) % panel.slots
+            for ends, step in ((starts, 1), (np.minimum(starts + lengths, panel.slots), -1)):
+                np.add.at(edges, np.searchsorted(order, (series * panel.slots + ends)[kept]), step)
+        hidden |= edges.cumsum()[:-1] > 0
+        emptied = panel.series_means(hidden) == 1
+        return hidden & ~emptied[panel.spots.series]
+
+    def weights(self, series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Weights that make trial cells, in gaps of these lengths, stand for the real ones."""
+        supply = self._count(series, lengths, None)
+        overall = (self.demand.sum() + 1) / len(series)
+        # A class with few trial cells leans on the overall ratio.
+        ratio = (self.demand + 20 * overall) / (supply + 20)
+        return np.minimum(ratio / overall, 10)[self._classes(series, lengths)].astype(np.float32)
+
+    def _classes(self, series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return self.size_class[series] * LENGTH_CLASSES + length_class(lengths)
+
+    def _count(self, series: np.ndarray, lengths: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
+        return np.bincount(self._classes(series, lengths), cells, SIZE_CLASSES * LENGTH_CLASSES)
+
+
+def gap_lengths(panel: Panel, spots: Spots) -> np.ndarray:
+    """The length of the gap that each spot lies in."""
+    near = panel.neighbours(spots)
+    before, after = np.minimum(near.before, spots.slots + 1), np.minimum(near.after, panel.slots - spots.slots)
+    return before + after - 1
+
+
+def _size_classes(panel: Panel) -> np.ndarray:
+    level = panel.series_means(np.abs(panel.cells.values))
+    return np.searchsorted(np.quantile(level, np.arange(1, SIZE_CLASSES) / SIZE_CLASSES), level)
+
+
+def _loss_rates(gaps: Gaps, panel: Panel) -> np.ndarray:
+    """For each series, the chance that the cell after a measured one is missing."""
+    return np.bincount(gaps.series, minlength=len(panel.keys)) / (panel.counts + 2)
+
+
+def _too_long_for_chance(gaps: Gaps, panel: Panel) -> np.ndarray:
+    """Gaps of lengths over twice as common as they would be, were cells lost one by one."""
+    rates, classes = _loss_rates(gaps, panel)[:, None], length_class(gaps.lengths)
+    found = np.bincount(classes)
+    at_least = (panel.counts + 2) @ rates ** (2.0 ** np.arange(len(found) + 1))
+    return (found > -2 * np.diff(at_least))[classes]
+
+
+def _shared(gaps: Gaps, panel: Panel) -> np.ndarray:
+    """Gaps in whose middle a whole group is dark, beyond what chance would explain."""
+    shared, middles = np.zeros(len(gaps.starts), bool), gaps.starts + gaps.lengths // 2
+    dark_chance = np.log(np.clip(1 - panel.counts / panel.slots, 1e-9, 1))
+    for group in panel.groupings:
+        lit = np.zeros((group.max() + 1, panel.slots), bool)
+        lit[group[panel.spots.series], panel.spots.slots] = True
+        unlikely = 1 - lit.mean(axis=1) > 3 * np.exp(np.bincount(group, dark_chance)) + 1e-9
+        shared |= unlikely[group[gaps.series]] & ~lit[group[gaps.series], middles]
+    return shared
