@@ -52,7 +52,8 @@ def test_every_slot_is_learned_once_through_kills_and_restarts(programs, stand_i
     prometheus = Server(tmp_path, {"global": {"scrape_interval": "1s"}, "scrape_configs": jobs})
     url = f"http://127.0.0.1:{port}/metrics"
     command = [sys.executable, "-m", "netmend", "serve", prometheus.url, "--query", "load"]
-    command += ["--step=1s", f"--listen={port}", f"--checkpoint={checkpoint}", "--retries=0"]
+    command += ["--step=1s", "--delay=2s", "--retries=0"]
+    command += [f"--listen={port}", f"--checkpoint={checkpoint}"]
 
     def start_serving():
         process = cleanup.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE))

@@ -71,6 +71,8 @@ class Client:
 
     def _try(self, endpoint: str, parameters: dict[str, str], hook: Hook) -> Any:
         headers, secrets = self._credentials()
+        if self._is_local:
+            headers["Accept-Encoding"] = "identity"  # Compressing costs more than the query.
 
         def quoted(text: object) -> str:
             """Another program's words, which may echo the request, as one short line."""
