@@ -30,18 +30,22 @@ from benchmarks.scale_tools import (
     local_cluster,
     mesh_array,
     mesh_slots,
+    peak_bytes,
     sweep_traffic,
     timed_fit,
     write_mesh,
 )
 from netmend.blockwise.budget import LIBRARY_BYTES
-from netmend.blockwise.windows import CELL_COPIES, MEASURED_BYTES
+from netmend.blockwise.windows import LEARNING_COPIES, MEASURED_BYTES, SERIES_BYTES, busiest
+from netmend.recovery.apply import apply
+from netmend.recovery.plan import learn
+from netmend.recovery.settings import Settings
 
 SEEN = 0.1
 BLOCK_CASES = [
     f"{n}/{p}" for n in ("geant", "nyc_taxi") for p in ("sample10", "sample30", "outage")
 ]
-EDGE = 4  # slots on each side of a cut
+EDGE = 8  # slots on each side of a cut
 
 
 def scaled(nodes, slots, size):
@@ -90,12 +94,16 @@ def blocks(args, folder):
     for name in ["simulated"] if args.quick else args.cases:
         case = _simulated_case() if args.quick else cases.make(name)
         whole = netmend.fill(case.observed, period=case.period).values
-        values, cuts = _filled_in_blocks(case, folder / name.replace("/", "-"), args.share)
-        ratios = [case.score(values)[k] / case.score(whole)[k] for k in ("ter", "nmae")]
-        near = (cuts[:, None] + np.arange(-EDGE, EDGE)).ravel()
-        edges = [np.nansum(np.abs(each - case.truth)[..., near]) for each in (values, whole)]
-        figures = "  ".join(f"{ratio:.3f}" for ratio in (*ratios, edges[0] / edges[1]))
-        print(f"  {name:<18} {len(cuts) + 1:>2} blocks  {figures}", flush=True)
+        for share in args.shares:
+            out = folder / f"{name.replace('/', '-')}-{round(100 * share)}"
+            values, cuts = _filled_in_blocks(case, out, share)
+            ratios = [case.score(values)[k] / case.score(whole)[k] for k in ("ter", "nmae")]
+            near = (cuts[:, None] + np.arange(-EDGE, EDGE)).ravel()
+            edges = [np.nansum(np.abs(each - case.truth)[..., near]) for each in (values, whole)]
+            figures = "  ".join(f"{ratio:.3f}" for ratio in (*ratios, edges[0] / edges[1]))
+            print(
+                f"  {name:<18} sample {share:4.0%}, {len(cuts) + 1} blocks: {figures}", flush=True
+            )
 
 
 def _simulated_case():
@@ -105,12 +113,14 @@ def _simulated_case():
 
 
 def _filled_in_blocks(case, out, share):
-    """With a budget for this share of the data. Also gives the slots at which it was cut."""
+    """With room to learn from this share of the data. Also gives the slots at which it was cut."""
     observed = case.observed
-    room = share * (observed.size * 4 * CELL_COPIES + np.isfinite(observed).sum() * MEASURED_BYTES)
+    *sides, slots = observed.shape
+    series, measured = observed.size // slots, np.isfinite(observed).reshape(-1, slots).sum(axis=0)
+    slot = series * observed.itemsize * LEARNING_COPIES + busiest(measured) * MEASURED_BYTES
+    room = series * SERIES_BYTES + (share * slots + 1) * slot
     with at_each("blocks", int) as done:
         netmend.fill(observed, period=case.period, out=out, memory=room + min(room, LIBRARY_BYTES))
-    *sides, slots = observed.shape
     values = pl.read_parquet(out, columns="value")["value"].to_numpy().reshape(slots, *sides)
     return np.moveaxis(values, 0, -1), np.arange(1, len(done)) * slots // len(done)
 
@@ -155,25 +165,25 @@ def _timed_fill(source, out):
 
 
 def costs(args, folder):
-    nodes, slots = scaled(150, 900, args.size)
-    shapes = [
-        (8, 100, 0.5),
-        (nodes, slots, SEEN),
-        (nodes, slots, 0.3),
-        (3 * nodes, slots // 9, SEEN),
-    ]
-    peaks = np.array([in_own_process(_fill_mesh, *shape)[1] for shape in shapes])
+    nodes, slots = scaled(100, 900, args.size)
+    shapes = [(nodes, slots, SEEN), (nodes, slots, 0.3), (3 * nodes, slots // 9, SEEN)]
+    shapes.append((nodes * 3 // 2, slots, 0.05))
     terms = [[1, n * n, n * n * t, n * n * t * seen] for n, t, seen in shapes]
-    base, series, cell, measured = np.linalg.solve(terms, peaks)
-    print(
-        f"a fill of float32 takes {base / 1e6:.0f} MB, and in bytes: {series:.0f} a series, ",
-        end="",
-    )
-    print(f"{cell:.0f} a cell, {measured:.0f} more a measured cell")
+    peaks = np.array([in_own_process(_learn_and_apply, *shape) for shape in shapes])
+    print("bytes on float32: fixed, for a series, for a cell, and more for a measured cell")
+    for stage, peak in zip(("learning", "learning, then filling"), peaks.T, strict=True):
+        figures = ", ".join(f"{size:,.0f}" for size in np.linalg.solve(terms, peak))
+        print(f"  {stage}: {figures} (peaks in MB: {np.round(peak / 1e6)})")
 
 
-def _fill_mesh(nodes, slots, seen):
-    netmend.fill(np.ascontiguousarray(mesh_slots(nodes, 0, slots, seen)), period=slots // 3)
+def _learn_and_apply(nodes, slots, seen):
+    """Returns the peak memory after learning."""
+    observed = np.ascontiguousarray(mesh_slots(nodes, 0, slots, seen)).reshape(-1, slots)
+    keys, inactive = np.indices((nodes, nodes)).reshape(2, -1).T, np.zeros(observed.shape, bool)
+    plan = learn(observed, keys, Settings(period=slots // 3), inactive)[0]
+    learning = peak_bytes()
+    apply(plan, observed, 0, slice(None), inactive)
+    return learning
 
 
 PARTS = {part.__name__: part for part in (match, traffic, workers, blocks, mesh, fill, costs)}
@@ -183,7 +193,7 @@ def main(argv=None):
     parser = parser_for(__doc__, PARTS)
     add = parser.add_argument
     add("--size", type=float, default=1, help="scale the simulated meshes' cells by this (1)")
-    add("--share", type=float, default=1 / 3, help="of the data that a block holds (a third)")
+    add("--shares", type=float, nargs="+", default=[1, 1 / 3], help="of the slots to learn from")
     add("--cases", nargs="+", default=BLOCK_CASES, help="for `blocks`")
     args = parser.parse_args(argv)
     args.size = 1e-4 if args.quick else args.size

@@ -1,12 +1,12 @@
 """What the scale benchmark needs: a simulated mesh, a cluster on loopback, and its meters."""
 
 import logging
-import resource
-import sys
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -139,6 +139,9 @@ def in_own_process(function, *arguments, **options):
 
 
 def _with_peak(function, arguments, options):
-    result = function(*arguments, **options)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return function(*arguments, **options), peak_bytes()
+
+
+def peak_bytes():
+    """Linux's own figure, since `getrusage` counts the parent's peak in a new process too."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])

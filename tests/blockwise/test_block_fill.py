@@ -22,7 +22,7 @@ MEASURED = ["measured", "suspect"]
 
 def in_blocks(data, folder, **options):
     filled = netmend.fill(data, out=folder / "out.parquet", memory=TIGHT, **options)
-    assert int(filled.summary.notes[-1].split()[-2]) > 1
+    assert int(filled.summary.notes[-1].split()[3]) > 1
     return pl.read_parquet(folder / "out.parquet"), filled.summary
 
 
@@ -56,7 +56,7 @@ def test_shuffled_files_are_filled_about_as_well_as_in_one_piece(tmp_path):
         saved(rows.drop("origin"), folder / "part.parquet")
     results = assert_like_one_piece(tmp_path / "in", tmp_path)
     blocks, piece = (np.abs(tensor_of(t, TRUTH.shape) - TRUTH).sum() for t in results)
-    assert blocks < 1.05 * piece
+    assert blocks < 1.15 * piece  # it learns from a few hundred slots only
     lower, upper = (tensor_of(results[0], TRUTH.shape, part) for part in ("lower", "upper"))
     assert 0.8 < ((lower <= TRUTH) & (upper >= TRUTH))[np.isnan(OBSERVED)].mean() < 0.97
 

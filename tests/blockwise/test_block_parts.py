@@ -56,7 +56,7 @@ def test_lifespans_found_in_stretches_are_those_of_the_whole(seed, zero, keep_un
 
 @given(st.integers(32, 5000), st.integers(32, 900), st.none() | st.integers(2, 400))
 def test_windows_and_samples_keep_to_the_width(slots, width, period):
-    sizes = Sizes(slots, min(width, slots), max(width // 8, 8))
+    sizes = Sizes(slots, min(width, slots), min(width, slots), max(width // 8, 8))
     windows, spans = sizes.windows(), sizes.sample(np.arange(slots) % 700 // 300, period)
     assert [slot for w in windows for slot in range(w.first, w.end)] == list(range(slots))
     assert max(window.stop - window.start for window in windows) <= width

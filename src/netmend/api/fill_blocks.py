@@ -54,7 +54,7 @@ def fill_if_too_large(
     with means.runner(threaded=False) as runner:
         room = 0 if out is not None and is_folder(out) else means.room(runner)
         source = open_source(data, reading, means, runner, room, carry=True)
-        if source is None or (needed := one_piece_bytes(source)) <= room:
+        if source is None or (needed := one_piece_bytes(source, out is not None)) <= room:
             return None
         if out is None:
             what = f"filling {source.series:,} series over {source.slots:,} slots in one piece"

@@ -67,7 +67,8 @@ def fill_source(source: Source, runner: Runner, order: Order, out: PathLike) -> 
         counts = _fill(shelf, shared, lessons, sizes, folder)
         methods, doubts = zip(*runner.map(_findings, lessons), strict=True)
     names = [name for name, doubt in zip(job.written.measures, doubts, strict=True) if doubt]
-    note = f"{source.slots:,} slots in {len(sizes.windows()):,} blocks"
+    learned = sum(stop - start for start, stop in sizes.sample(cells, methods[0].period))
+    note = f"the slots in {len(sizes.windows()):,} blocks, after learning from {learned:,} of them"
     outline = replace(
         job.written, notes=(*job.written.notes, note), warnings=tuple(map(zeros_left_out, names))
     )
@@ -106,7 +107,7 @@ def _learn(
     lessons = []
     for column in range(len(source.outline.measures)):
         period = settings.period
-        if period is None and sizes.width < sizes.slots:
+        if period is None and sizes.sampled < sizes.slots:
             period = _find_period(source, shelf, column, cells)
         spans = sizes.sample(cells, period)
         task = partial(

@@ -4,12 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from netmend.blockwise.pieces import Piece, Shelf
 from netmend.blockwise.runner import Runner
 from netmend.blockwise.scan import Batch, Scan
 from netmend.blockwise.source import Source, needs_one_piece
-from netmend.blockwise.survey import Codebook, numbered, survey
+from netmend.blockwise.survey import Codebook, survey
 from netmend.errors import NetmendError
 from netmend.tables.measures import one_for_each_cell
 from netmend.tables.numbers import Numbers, parse_numbers
@@ -35,9 +36,9 @@ def _piece_of_batch(batch: Batch, book: Codebook) -> Piece:
         if numbers.exact is not None:
             raise needs_one_piece(f"a whole number past 2^53 in {name!r}", "save it as floats")
         columns.append(numbers.floats)
-    stamps = numbered(table, book.stamps, np.arange(len(book.stamps)))
+    stamps = book.stamps(table)
     slots = book.placement.slots.astype(np.int32)[stamps]
-    return Piece(slots, numbered(table, book.written, book.series), (*columns, stamps)).in_order()
+    return Piece(slots, book.series(table), (*columns, stamps)).in_order()
 
 
 def _merged(pieces: list[Piece], book: Codebook) -> Piece:
@@ -49,7 +50,7 @@ def _merged(pieces: list[Piece], book: Codebook) -> Piece:
     cells = series.astype(np.int64) * length + slots
     distinct = np.unique(cells)
     codes = replace(placement.stamps, codes=placement.stamps.codes[stamps])
-    placement = replace(placement, table=book.stamps, stamps=codes)
+    placement = replace(placement, table=pl.DataFrame(), stamps=codes)
     merged = tuple(np.full(len(distinct), np.nan, column.dtype) for column in columns)
     for name, column, result in zip(book.roles.values, columns, merged, strict=True):
         try:

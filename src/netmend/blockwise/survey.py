@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from netmend import progress
+from netmend.blockwise.lookup import Lookup, distinct
 from netmend.blockwise.runner import Runner
 from netmend.blockwise.scan import Batch, Scan
 from netmend.blockwise.source import needs_one_piece
@@ -30,13 +31,12 @@ LABEL_BYTES = 250  # for each distinct series or time, while they are collected 
 
 @dataclass(frozen=True)
 class Codebook:
-    """Row r of `written` spells the series `series[r]`. `placement` places `stamps`."""
+    """Gives rows their series and their stamp, which is a row of `placement`."""
 
     roles: Roles
     reading: Reading
-    written: pl.DataFrame
-    series: np.ndarray
-    stamps: pl.DataFrame
+    series: Lookup
+    stamps: Lookup
     placement: Placement
 
 
@@ -56,8 +56,9 @@ def survey(scan: Scan, reading: Reading, runner: Runner, carry: bool) -> tuple[D
     found = _collect(scan, sample, roles._replace(others=others), runner)
     modes, keys, series = index_series(found.series, roles.keys, reading.all_pairs)
     _refuse_twins(modes)
-    written = found.series.select(roles.keys)
-    placement = _place(found, roles, reading, numbered(found.watched, written, series))
+    series_of = Lookup(found.series.select(roles.keys), series)
+    stamp_of = Lookup(found.stamps.select(roles.time), np.arange(len(found.stamps)))
+    placement = _place(found, roles, reading, series_of(found.watched), stamp_of)
     dtypes = {
         name: parse_numbers(sample, name, reading.decimal).floats.dtype for name in roles.values
     }
@@ -68,18 +69,7 @@ def survey(scan: Scan, reading: Reading, runner: Runner, carry: bool) -> tuple[D
     carried = {name: Carried(found.series[name], rows) for name in others}
     layout = LongLayout(tuple(data_columns(sample)), carried)
     outline = Dataset(measures, keys, modes, placement.axis, layout, (note,))
-    stamps = found.stamps.select(roles.time)
-    return outline, Codebook(roles, reading, written, series, stamps, placement)
-
-
-def numbered(table: pl.DataFrame, known: pl.DataFrame, numbers: np.ndarray) -> np.ndarray:
-    """For each row of `table`, the number of the row of `known` that it matches."""
-    if not known.columns:
-        return np.zeros(len(table), np.int32)
-    book = known.with_columns(pl.Series("#number", numbers, pl.Int32))
-    on = known.columns
-    matched = table.select(on).join(book, on, "left", nulls_equal=True, maintain_order="left")
-    return matched["#number"].to_numpy()
+    return outline, Codebook(roles, reading, series_of, stamp_of, placement)
 
 
 def _roles(sample: pl.DataFrame, reading: Reading) -> Roles:
@@ -121,13 +111,15 @@ def _find(batch: Batch, roles: Roles, watched: pl.DataFrame, most: int) -> _Foun
 
 def _distinct(found: _Found, roles: Roles) -> _Found:
     named = roles.keys + roles.others
-    series = found.series.unique(named) if named else found.series.head(1)
-    if roles.others and len(series) > (series.n_unique(roles.keys) if roles.keys else 1):
+    series = distinct(found.series, named)
+    if roles.others and len(series) > len(distinct(series, roles.keys)):
         raise _varying(roles.others)
-    return _Found(series, found.stamps.unique(roles.time), found.watched)
+    return _Found(series, distinct(found.stamps, [roles.time]), found.watched)
 
 
-def _place(found: _Found, roles: Roles, reading: Reading, series: np.ndarray) -> Placement:
+def _place(
+    found: _Found, roles: Roles, reading: Reading, series: np.ndarray, stamp_of: Lookup
+) -> Placement:
     """The placement of the distinct times, each taken as a series of its own."""
     stamps, count = found.stamps, len(found.stamps)
     series = np.unique(series, return_inverse=True)[1]
@@ -141,15 +133,14 @@ def _place(found: _Found, roles: Roles, reading: Reading, series: np.ndarray) ->
             both, table=table[rows], stamps=own, series=owners[rows], slots=both.slots[rows]
         )
 
-    watched, distinct = part(slice(len(series))), part(slice(len(series), None))
-    by_stamp = numbered(found.watched, stamps.select(roles.time), distinct.slots)
-    if not np.array_equal(by_stamp, watched.slots):
+    watched, each = part(slice(len(series))), part(slice(len(series), None))
+    if not np.array_equal(each.slots[stamp_of(found.watched)], watched.slots):
         raise needs_one_piece(
             "a time that falls in different slots for different rows", "round the times, in UTC"
         )
     for name in roles.values if reading.counter is None and len(series) else ():
         refuse_cumulative(name, parse_numbers(found.watched, name, reading.decimal), watched)
-    return distinct
+    return each
 
 
 def _refuse_twins(modes: tuple[Mode, ...]) -> None:

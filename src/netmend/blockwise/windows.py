@@ -11,9 +11,9 @@ from netmend.blockwise.source import Source
 
 # What a fill holds at its peak, as `python -m benchmarks.scale costs` measures it.
 SERIES_BYTES = 2000
-CELL_COPIES = 6  # of each cell's float, whether it is measured or not
 MEASURED_BYTES = 250
-ROW_BYTES = 100  # more, to read a table in one piece
+LEARNING_COPIES, FILLING_COPIES = 2.5, 6  # of each cell's float, whether it is measured or not
+ROW_BYTES = 100  # more in one piece: for each row read, and half that for each written
 
 MARGIN_SHARE = 8  # a window is this many margins wide, where they are not too wide already
 NARROWEST, WIDEST = 8, 512  # slots in a margin
@@ -40,9 +40,10 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Sizes:
-    """The slots that the budget holds at once, and those on each side that only inform."""
+    """The slots in all, in the sample, in a window, and on each side of it that only inform."""
 
     slots: int
+    sampled: int
     width: int
     margin: int
 
@@ -52,14 +53,16 @@ class Sizes:
         usual_gap = source.series / measured if measured else 0
         # A gap's length is known only once it has ended or passed `max_gap`.
         least = max(min(int(MARGIN_GAPS * usual_gap), SPARSEST), NARROWEST, (max_gap or 0) + 1)
-        fixed, slot = source.series * SERIES_BYTES, slot_bytes(source, measured)
+        fixed, slot = source.series * SERIES_BYTES, slot_bytes(source, measured, FILLING_COPIES)
         fewest = min(4 * least, source.slots)
         what = f"filling {source.series:,} series, even {fewest:,} slots at a time,"
         remedy = "a shorter --max-gap" if least > SPARSEST else "fewer series at once"
         budget.require((fixed + fewest * slot) * 1.12, what, f"give {remedy}")
         room = budget.room - min(budget.room / 10, budget.piece_cells * PIECE_BYTES)
         width = min(int((room - fixed) / slot), source.slots)
-        return cls(source.slots, width, max(min(width // MARGIN_SHARE, WIDEST), least))
+        sampled = int((budget.room - fixed) / slot_bytes(source, measured, LEARNING_COPIES))
+        sampled = min(sampled, source.slots)
+        return cls(source.slots, sampled, width, max(min(width // MARGIN_SHARE, WIDEST), least))
 
     def windows(self) -> list[Window]:
         slots, margin = self.slots, self.margin
@@ -71,12 +74,12 @@ class Sizes:
 
     def sample(self, cells_in_slot: np.ndarray, period: int | None) -> list[Span]:
         """Stretches of whole periods, spread evenly over the measured cells."""
-        if self.width == self.slots:
+        if self.sampled == self.slots:
             return [(0, self.slots)]
-        unit = period if period and period <= self.width else 1
-        length = unit * -(-max(self.width // SAMPLE_STRETCHES, SHORTEST_STRETCH) // unit)
-        count = max(self.width // length, 1)
-        length = self.width // count // unit * unit
+        unit = period if period and period <= self.sampled else 1
+        length = unit * -(-max(self.sampled // SAMPLE_STRETCHES, SHORTEST_STRETCH) // unit)
+        count = max(self.sampled // length, 1)
+        length = self.sampled // count // unit * unit
         spans: list[Span] = []
         for middle in spread_over(cells_in_slot, count):
             start = min(middle - length // 2, self.slots - length) // unit * unit
@@ -97,13 +100,14 @@ def busiest(cells_in_slot: np.ndarray) -> float:
     return float(np.convolve(cells_in_slot, np.ones(run), "valid").max() / run)
 
 
-def slot_bytes(source: Source, measured: float) -> float:
+def slot_bytes(source: Source, measured: float, copies: float) -> float:
     floats = sum(measure.values.itemsize for measure in source.outline.measures.values())
-    return source.series * CELL_COPIES * floats + measured * MEASURED_BYTES
+    return source.series * copies * floats + measured * MEASURED_BYTES
 
 
-def one_piece_bytes(source: Source) -> float:
+def one_piece_bytes(source: Source, written: bool) -> float:
     """What filling in memory would take."""
     measured = min(source.rows / source.slots, source.series)
-    cells = source.slots * slot_bytes(source, measured)
-    return source.series * SERIES_BYTES + cells + source.rows * ROW_BYTES * source.table
+    cells = source.slots * slot_bytes(source, measured, FILLING_COPIES)
+    rows = source.rows * source.table + source.series * source.slots * written / 2
+    return source.series * SERIES_BYTES + cells + rows * ROW_BYTES

@@ -15,7 +15,7 @@ def index_series(
     """The modes, each series' indices into them, and each row's series."""
     # The rows are passed over once; labels are then tidied for each series as it was written.
     raw = [encode(table[name]) for name in names]
-    written, rows = _distinct_rows([c for _, c in raw], [len(x) for x, _ in raw], len(table))
+    written, rows = distinct_rows([c for _, c in raw], [len(x) for x, _ in raw], len(table))
     encoded = [encode_labels(own.gather(at)) for (own, _), at in zip(raw, written.T, strict=True)]
     labels, codes = [pair[0] for pair in encoded], [pair[1] for pair in encoded]
     for name, own, code in zip(names[:2], labels, codes, strict=False):
@@ -31,7 +31,7 @@ def index_series(
         keys = np.indices(lengths).reshape(len(lengths), -1).T
         series = np.ravel_multi_index(codes, lengths)
     else:
-        keys, series = _distinct_rows(codes, lengths, len(written))
+        keys, series = distinct_rows(codes, lengths, len(written))
     return tuple(map(Mode, names, labels)), keys, series.astype(np.int32)[rows]
 
 
@@ -50,7 +50,7 @@ def _same_nodes(first: pl.Series, second: pl.Series) -> bool:
     return first.dtype == second.dtype and 2 * shared >= max(len(first), len(second))
 
 
-def _distinct_rows(
+def distinct_rows(
     codes: list[np.ndarray], lengths: list[int], rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """`np.unique` over rows of codes, one mode at a time, so that no flat index overflows."""
