@@ -1,6 +1,8 @@
 """The `netmend` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -45,7 +47,18 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _tune_process() -> None:
+    """Cut what a short run would spend on starting and ending."""
+    # The work is shared among netmend's own threads, so BLAS's would only start and spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage, and at exit none needs collecting.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # The process is the command's own, not a caller's.
+        _tune_process()
     args = build_parser().parse_args(argv)
     from netmend.cli.terminal import showing_logs
 

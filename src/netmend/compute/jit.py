@@ -3,14 +3,20 @@
 import hashlib
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from enum import EnumMeta
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,29 +33,55 @@ FLAGS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the result on disk where there is a place to write."""
     function.__qualname__ += "_" + _fingerprint(function)
-    try:
-        return numba.njit(cache=True, **FLAGS)(function)
-    except RuntimeError:
-        return numba.njit(**FLAGS)(function)
+    compiled: Any = numba.njit(**FLAGS)(function)
+    with suppress(RuntimeError):  # No folder is writable.
+        compiled._cache = _QuickCache(function)
+    return compiled
 
 
 def inlined(function: Function) -> Function:
     """A piece of a kernel, always compiled into its callers so that their constants fold."""
     function.__qualname__ += "_" + _fingerprint(function)
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **FLAGS)(function)
+    flags = FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
+    compiled: Any = numba.njit(**flags)(function)
+    return compiled
+
+
+class _QuickCache(FunctionCache):
+    """Numba's own first imports the whole compiler, and SciPy. Machine code needs neither."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:
     """Name all that a kernel is built from: Numba's cache watches only the kernel's own file."""
-    helpers = [
-        helper.py_func.__qualname__
-        for helper in function.__globals__.values()
-        if isinstance(helper, Dispatcher)
+    package = function.__module__.partition(".")[0]
+    scopes = [function.__globals__] + [
+        vars(module)
+        for module in function.__globals__.values()
+        if isinstance(module, ModuleType) and module.__name__.partition(".")[0] == package
     ]
     files = [Path(inspect.getfile(function)), Path(__file__), Path(__file__).with_name("lanes.py")]
-    return hashlib.sha256(repr([helpers, [_digest(file) for file in files]]).encode()).hexdigest()[
-        :8
-    ]
+    parts = [*map(_digest, files), *(part for scope in scopes for part in _compiled_in(scope))]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
+
+
+def _compiled_in(scope: Mapping[Any, Any]) -> Iterator[Any]:
+    """The helpers and constants of a namespace, which Numba copies into a kernel's code."""
+    for name, value in scope.items():
+        if isinstance(value, Dispatcher):
+            yield name, value.py_func.__qualname__
+        elif isinstance(value, int | float | np.number):
+            yield name, value
+        elif isinstance(value, np.ndarray):
+            yield name, value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest()
+        elif isinstance(value, tuple):
+            yield name, list(_compiled_in(dict(enumerate(value))))
+        elif isinstance(value, EnumMeta):
+            yield name, repr(value.__members__)
 
 
 @cache

@@ -1,0 +1,78 @@
+"""The disk cache, seen from fresh processes."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import netmend
+
+CONSTANTS = """
+import enum
+import numpy as np
+
+NUMBER, TABLE, PAIR, HIDDEN = {0}, np.array([0, {1}]), (0, {2}), {3}
+Kind = enum.IntEnum("Kind", dict(ONE={4}))
+"""
+KERNELS = """
+from netmend.compute.jit import kernel
+from sample import constants
+from sample.constants import NUMBER, PAIR, TABLE, Kind
+
+@kernel
+def outer():
+    return later()
+
+@kernel
+def later():
+    return NUMBER + TABLE[1] + PAIR[1] + constants.HIDDEN + Kind.ONE.value
+"""
+
+
+def run(code, folder, **environment):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("NUMBA_", "XDG_"))}
+    command = [sys.executable, "-B", "-c", code]
+    done = subprocess.run(
+        command, cwd=folder, env=inherited | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_a_kernel_is_reused_until_an_imported_constant_changes(tmp_path):
+    (package := tmp_path / "sample").mkdir()
+    (package / "kernels.py").write_text(KERNELS)
+
+    def total_and_hits(numbers):
+        (package / "constants.py").write_text(CONSTANTS.format(*numbers))
+        code = "from sample.kernels import outer; print(outer(), len(outer.stats.cache_hits))"
+        return list(map(int, run(code, tmp_path)))
+
+    numbers = [1] * 5
+    assert total_and_hits(numbers) == [5, 0]
+    assert total_and_hits(numbers) == [5, 1]
+    for place in range(5):
+        numbers[place] = 2
+        assert total_and_hits(numbers) == [sum(numbers), 0]
+
+
+def test_a_read_only_install_with_no_home_runs(tmp_path):
+    # Root ignores permissions, but not even root can make a folder where a file is.
+    install, nowhere = tmp_path / "netmend", tmp_path / "file"
+    shutil.copytree(
+        Path(netmend.__file__).parent, install, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    nowhere.touch()
+    for module in list(install.rglob("__init__.py")):
+        module.with_name("__pycache__").touch()
+    before = set(tmp_path.rglob("*"))
+    code = (
+        "import netmend, numpy; netmend.fill, netmend.Stream, netmend.decompose;"
+        "model = netmend.Model((numpy.full((2, 1), 3.0), numpy.full((4, 1), 2.0)));"
+        "from netmend.streaming.features import _balance as kernel;"
+        "print(netmend.__file__, model.at([[1, 3]])[0], kernel(3.0, 1.0), kernel.stats.cache_path)"
+    )
+    answer = run(code, tmp_path, HOME=str(nowhere / "home"))
+    assert answer == [str(install / "__init__.py"), "6.0", "1.0", "None"]
+    assert set(tmp_path.rglob("*")) == before
