@@ -42,7 +42,7 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A piece of a kernel, always compiled into its callers so that their constants fold."""
     function.__qualname__ += "_" + _fingerprint(function)
-    flags = FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
+    flags: dict[str, Any] = FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
     compiled: Any = numba.njit(**flags)(function)
     return compiled
 
