@@ -8,37 +8,25 @@ miss. Hostile inputs are left to tests/cp. The targets are for the real traces: 
 its figures without judging them.
 """
 
-import operator
 import sys
 import time
 import tracemalloc
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
 import netmend
 from benchmarks import cases, peers
-from benchmarks.harness import parser_for, simulated_traffic, sweep_times
+from benchmarks.harness import Line, parser_for, report, simulated_traffic, sweep_times
 from benchmarks.probes import fresh_fit, plain_fit, run_python
 
 W = 0.9
 EXPECTILE = netmend.Expectile(W)
 MOST_SWEEPS = 200
 COMMAND = ("-c", "import sys; from netmend.cli.main import main; sys.exit(main())")
-COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
-
-
-class Line(NamedTuple):
-    """One figure. Without a comparison it only informs."""
-
-    name: str
-    value: float
-    comparison: str | None = None
-    target: float | None = None
 
 
 @dataclass(frozen=True)
@@ -204,21 +192,6 @@ PARTS = {
     "compiling": compiling,
     "help": startup,
 }
-
-
-def report(runs: list[list[Line]], judged: bool) -> int:
-    """Print each figure's median over the runs, and count the misses."""
-    misses = 0
-    for lines in zip(*runs, strict=True):
-        (name, _, comparison, target), values = lines[0], [line.value for line in lines]
-        median, verdict = np.median(values), ""
-        if comparison and judged:
-            met = COMPARISONS[comparison](median, target)
-            verdict = f"{'pass' if met else 'MISS'} ({comparison} {target})"
-            misses += not met
-        each = " ".join(f"{value:.4g}" for value in values)
-        print(f"  {name:<48}{median:>10.4g}  {verdict:<15} [{each}]", flush=True)
-    return misses
 
 
 def main(argv=None) -> int:

@@ -1,14 +1,42 @@
-"""What the benchmark commands share: their arguments, a clock for sweeps, and stand-in data."""
+"""What the benchmark commands share: arguments, verdicts, a clock for sweeps, and stand-in data."""
 
 import argparse
 import logging
+import operator
 import time
 from collections.abc import Iterable
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from netmend import progress
+
+COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
+
+
+class Line(NamedTuple):
+    """One figure. Without a comparison it only informs."""
+
+    name: str
+    value: float
+    comparison: str | None = None
+    target: float | None = None
+
+
+def report(runs: list[list[Line]], judged: bool) -> int:
+    """Print each figure's median over the runs, and count the misses."""
+    misses = 0
+    for lines in zip(*runs, strict=True):
+        (name, _, comparison, target), values = lines[0], [line.value for line in lines]
+        median, verdict = np.median(values), ""
+        if comparison and judged:
+            met = COMPARISONS[comparison](median, target)
+            verdict = f"{'pass' if met else 'MISS'} ({comparison} {target})"
+            misses += not met
+        each = " ".join(f"{value:.4g}" for value in values)
+        print(f"  {name:<48}{median:>10.4g}  {verdict:<15} [{each}]", flush=True)
+    return misses
 
 
 def parser_for(description: str, parts: Iterable[str]) -> argparse.ArgumentParser:

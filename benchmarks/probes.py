@@ -1,4 +1,4 @@
-"""Measurements of the engine that need a fresh process. They import no other library's solver."""
+"""Measurements that need a fresh process. They import no other library's solver."""
 
 import os
 import re
@@ -38,20 +38,36 @@ def run_python(*arguments, **environment) -> tuple[float, subprocess.CompletedPr
 
 def fresh_fit(path, rank, sweeps, seed, **environment) -> tuple[float, float]:
     """The seconds and peak megabytes of a warm fit of an .npy file. Rank 0 leaves all to choose."""
-    _, done = run_python("-m", __name__, path, rank, sweeps, seed, **environment)
-    seconds, megabytes = map(float, done.stdout.split())
+    return _in_new_process("decompose", path, rank, sweeps, seed, **environment)
+
+
+def fresh_fill(path, period) -> tuple[float, float]:
+    """The same for the default fill."""
+    return _in_new_process("fill", path, period)
+
+
+def _in_new_process(*arguments, **environment) -> tuple[float, float]:
+    seconds, megabytes = map(
+        float, run_python("-m", __name__, *arguments, **environment)[1].stdout.split()
+    )
     return seconds, megabytes
 
 
-def main(path, *numbers):
-    rank, sweeps, seed = map(int, numbers)
-    observed, loss = np.load(path), netmend.Expectile(0.9)
-    plain_fit(observed[..., :50], 2, loss, 2, seed)  # loads the kernels
-    began = time.perf_counter()
+def _decompose(observed, rank, sweeps, seed):
     if rank:
-        plain_fit(observed, rank, loss, sweeps, seed)
-    else:
-        netmend.decompose(observed, loss=loss, max_sweeps=sweeps, seed=seed)
+        return plain_fit(observed, rank, netmend.Expectile(0.9), sweeps, seed)
+    return netmend.decompose(observed, loss=netmend.Expectile(0.9), max_sweeps=sweeps, seed=seed)
+
+
+def _fill(observed, period):
+    return netmend.fill(observed, period=period)
+
+
+def main(job, path, *numbers):
+    run, observed = {"decompose": _decompose, "fill": _fill}[job], np.load(path)
+    run(observed[..., :50], *map(int, numbers))  # loads the kernels
+    began = time.perf_counter()
+    run(observed, *map(int, numbers))
     seconds = time.perf_counter() - began
     # getrusage would report the parent's peak, which a child inherits.
     kibibytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]

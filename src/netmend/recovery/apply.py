@@ -15,7 +15,7 @@ from netmend.recovery.panel import Panel, Spots, spots_where
 from netmend.recovery.plan import Plan, Screened, panel_of
 from netmend.recovery.result import Estimate
 from netmend.recovery.suspects import surprising
-from netmend.recovery.unseen import Relatives, unsupported
+from netmend.recovery.unseen import Others, unsupported
 from netmend.status import Status
 
 TASK_CELLS = 200_000
@@ -68,11 +68,13 @@ def estimate(
 
     known, models = plan.standard.known, plan.models
     with serial_blas():
-        evidence = Evidence(block.sound, plan.standard, [*models.estimators.values()] if models else [])
+        evidence = Evidence(
+            block.sound, plan.standard, [*models.estimators.values()] if models else []
+        )
         fill(known, lambda spots: plan.blend(evidence.clues(spots)))
         if (unseen := plan.unseen) and wanted[~known].any():
-            relatives = Relatives(block.sound, plan.standard.signed, models and models.tensor)
-            fill(~known, lambda spots: unseen(relatives.candidates(spots)))
+            others = Others(block.sound, plan.standard.signed, models.tensor if models else None)
+            fill(~known, lambda spots: unseen(others.candidates(spots)))
             status[wanted & unsupported(block.sound, known)[:, None]] = Status.UNSUPPORTED
         for spots in (block.measured.spots.pick(block.corrupt), surprising(evidence, plan.blend)):
             series, slots = spots.pick((spots.slots >= first) & (spots.slots < stop))
@@ -94,5 +96,8 @@ def _anchored(panel: Panel, standard: Standard) -> Panel:
     absent = np.flatnonzero(standard.known & (panel.counts == 0))
     starts, slots, values = panel.cells
     added = np.searchsorted(absent, np.arange(len(starts)))
-    slots, values = np.insert(slots, starts[absent], 0), np.insert(values, starts[absent], standard.mean[absent])
+    slots, values = (
+        np.insert(slots, starts[absent], 0),
+        np.insert(values, starts[absent], standard.mean[absent]),
+    )
     return replace(panel, cells=Rows(starts + added, slots, values))

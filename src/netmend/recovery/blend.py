@@ -9,7 +9,7 @@ import numpy as np
 from netmend.compute.threads import thread_map
 from netmend.recovery import gate
 from netmend.recovery.evidence import Clues
-from netmend.recovery.gate import Opinion, E
+from netmend.recovery.gate import Opinion
 from netmend.recovery.network import Network
 from netmend.recovery.settings import Settings
 from netmend.recovery.statistics import expectile_multiple, weighted_quantiles
@@ -17,6 +17,7 @@ from netmend.recovery.trials import Trial
 
 # Of all the uncertainty, the shares below which lie the classes that are trusted separately.
 TRUST_CLASSES = (0.5, 0.8, 0.93)
+ENSEMBLE_BONUS = 0.1  # trust is measured on one network, and the mean of two deserves more
 SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
 FEWEST_IN_CLASS = 200
 ERROR_CLASSES = 8
@@ -33,11 +34,16 @@ class Guess(NamedTuple):
 class Steps(NamedTuple):
     """A step function: `levels` has one entry more than `edges`."""
 
-    edges: np.ndarray = np.empty(0, np.float32)
-    levels: np.ndarray = np.ones(1, np.float32)
+    edges: np.ndarray
+    levels: np.ndarray
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        return self.levels.take(sum((points > edge for edge in self.edges), np.zeros(len(points), np.int8)))
+        return self.levels.take(
+            sum((points > edge for edge in self.edges), np.zeros(len(points), np.int8))
+        )
+
+
+ALWAYS_ONE = Steps(np.empty(0, np.float32), np.ones(1, np.float32))
 
 
 @dataclass(frozen=True)
@@ -47,20 +53,25 @@ class Blend:
     networks: tuple[Network, ...]
     settings: Settings
     floor: float
-    trust: Steps = Steps()
-    stretch: Steps = Steps()
+    familiar: tuple = (-np.inf, np.inf)
+    trust: Steps = ALWAYS_ONE
+    stretch: Steps = ALWAYS_ONE
     lean: float = 0.0
-    errors: np.ndarray = field(default_factory=lambda: np.tile(2 * ERROR_LEVELS - 1, (ERROR_CLASSES, 1)))
+    errors: np.ndarray = field(
+        default_factory=lambda: np.tile(2 * ERROR_LEVELS - 1, (ERROR_CLASSES, 1))
+    )
 
     def __call__(self, clues: Clues) -> Guess:
+        # Past what the trials held, the networks would answer at random.
+        clues = clues._replace(features=np.clip(clues.features, *self.familiar))
         opinions = [gate.opinion(network, clues) for network in self.networks]
-        return self._guess(clues, Opinion(*np.mean(opinions or [self._plain(clues)], axis=0)))
+        return self.guess(clues, Opinion(*np.mean(opinions or [self.plain(clues)], axis=0)))
 
-    def _plain(self, clues: Clues) -> Opinion:
+    def plain(self, clues: Clues) -> Opinion:
         width = clues.unit * NormalDist().inv_cdf(0.5 + self.settings.interval / 2)
         return Opinion(clues.interpolated, width, width, clues.unit)
 
-    def _guess(self, clues: Clues, opinion: Opinion) -> Guess:
+    def guess(self, clues: Clues, opinion: Opinion) -> Guess:
         mean = clues.interpolated + self.trust(clues.unit) * (opinion.mean - clues.interpolated)
         mean = np.maximum(mean, self.floor)
         value = np.maximum(mean + self.lean * opinion.lean, self.floor)
@@ -70,13 +81,15 @@ class Blend:
         return Guess(value, np.minimum(lower, value), np.maximum(upper, value), mean)
 
 
-def learn_blend(trial: Trial, settings: Settings, floor: float, simple: bool) -> tuple[Blend, Guess]:
+def learn_blend(
+    trial: Trial, settings: Settings, floor: float, simple: bool
+) -> tuple[Blend, Guess]:
     """The blend, and its guesses at the trial cells by networks that never saw them."""
     clues, truth, weights, half = trial
     blend = Blend((), settings, floor)
-    opinion = blend._plain(clues)
+    opinion = blend.plain(clues)
     if not len(truth):
-        return blend, blend._guess(clues, opinion)
+        return blend, blend.guess(clues, opinion)
     if not simple:
 
         def learn_half(side: bool) -> tuple[Network, Opinion]:
@@ -89,15 +102,18 @@ def learn_blend(trial: Trial, settings: Settings, floor: float, simple: bool) ->
         crossed = np.empty((len(opinion), len(truth)), np.float32)
         crossed[:, half], crossed[:, ~half] = on_second, on_first
         opinion = Opinion(*crossed)
-        blend = replace(blend, networks=networks, trust=_trust(trial, opinion))
+        familiar = tuple(end(clues.features, axis=1, keepdims=True) for end in (np.min, np.max))
+        blend = replace(blend, networks=networks, familiar=familiar, trust=_trust(trial, opinion))
     blend = replace(blend, stretch=_stretch(trial, opinion, settings.interval))
-    misses = truth - blend._guess(clues, opinion).mean
-    blend = replace(blend, lean=expectile_multiple(misses, opinion.lean, weights, settings.expectile))
-    guess = blend._guess(clues, opinion)
+    misses = truth - blend.guess(clues, opinion).mean
+    blend = replace(
+        blend, lean=expectile_multiple(misses, opinion.lean, weights, settings.expectile)
+    )
+    guess = blend.guess(clues, opinion)
     return replace(blend, errors=_error_quantiles(trial, guess)), guess
 
 
-def standard_errors(truth: np.ndarray, guess: Guess) -> np.ndarray:
+def _standard_errors(truth: np.ndarray, guess: Guess) -> np.ndarray:
     """Where the truth lies: 0 at the mean, −1 at the lower bound and 1 at the upper."""
     misses = truth - guess.mean
     reach = np.where(misses > 0, guess.upper - guess.mean, guess.mean - guess.lower)
@@ -111,10 +127,12 @@ def error_class(mean: np.ndarray, below: np.ndarray, above: np.ndarray) -> np.nd
 
 
 def _error_quantiles(trial: Trial, guess: Guess) -> np.ndarray:
-    errors, varies = standard_errors(trial.truth, guess), _varies(trial)
+    errors, varies = _standard_errors(trial.truth, guess), _varies(trial)
     classes = error_class(guess.mean, guess.mean - guess.lower, guess.upper - guess.mean)
     pools = [_enough(classes == each, varies) for each in range(ERROR_CLASSES)]
-    return np.nan_to_num([weighted_quantiles(errors[p], trial.weights[p], ERROR_LEVELS) for p in pools])
+    return np.nan_to_num(
+        [weighted_quantiles(errors[p], trial.weights[p], ERROR_LEVELS) for p in pools]
+    )
 
 
 def _varies(trial: Trial) -> np.ndarray:
@@ -139,7 +157,7 @@ def _trust(trial: Trial, opinion: Opinion) -> Steps:
         np.bincount(classes, trial.weights * moves * other, len(edges) + 1)
         for other in (trial.truth - line, moves)
     )
-    levels = np.clip((gained + 1e-60) / (risked + 1e-60) + E("TB",0.1), 0, 1)
+    levels = np.clip((gained + 1e-60) / (risked + 1e-60) + ENSEMBLE_BONUS, 0, 1)
     return Steps(edges, levels.astype(np.float32))
 
 

@@ -28,6 +28,7 @@ class Clues(NamedTuple):
     base: np.ndarray
     unit: np.ndarray
     interpolated: np.ndarray
+    roughness: np.ndarray
 
     @classmethod
     def joined(cls, parts: Sequence["Clues"]) -> "Clues":
@@ -65,7 +66,9 @@ class Evidence:
 
         def misfit(estimate: np.ndarray | float) -> list[np.ndarray]:
             errors = clipped - estimate
-            return [np.log(panel.series_means(np.abs(e)) + 0.05) for e in (errors, panel.jumps(errors))]
+            return [
+                np.log(panel.series_means(np.abs(e)) + 0.05) for e in (errors, panel.jumps(errors))
+            ]
 
         misfits = [row for rows in thread_map(misfit, [0.0, *fitted]) for row in rows]
         density = np.log(panel.counts / panel.counts.mean() + 1e-2) / 2
@@ -86,7 +89,9 @@ class Evidence:
     def clues(self, spots: Spots) -> Clues:
         panel, series = self.panel, spots.series
         near = panel.neighbours(spots)
-        means, sided = local_means(panel, self.tracks, RESIDUALS + len(self.estimators), spots, near)
+        means, sided = local_means(
+            panel, self.tracks, RESIDUALS + len(self.estimators), spots, near
+        )
         left, right = sided[:, 0]
         mirrored, nearness = self.mirror.at(spots)
         mirrored = mirrored - means[:, MIRROR]
@@ -116,9 +121,11 @@ class Evidence:
         signed = np.vstack([offsets, trends, mirrored[::2], nearness, *hints])
         signed /= np.sqrt(1 + 0.25 * np.abs(signed))
         np.clip(signed, -8, 8, out=signed)
-        spreads = np.vstack([means[:, ROUGHNESS], roughness, 0.2 * np.abs(base), 20 * np.abs(right - left)])
+        spreads = np.vstack(
+            [means[:, ROUGHNESS], roughness, 0.2 * np.abs(base), 20 * np.abs(right - left)]
+        )
         distances = np.minimum([near.before, near.after, np.minimum(*near[2:])], LONGEST_GAP)
         sizes = np.log(np.vstack([spreads / unit + 0.02, distances])) / 2
         places = np.vstack([near.right_share, shares]) * 2 - 1
         features = np.vstack([signed, sizes, places, self.traits.take(series, axis=1)])
-        return Clues(features, offsets, base, unit, means[0, VALUE].copy())
+        return Clues(features, offsets, base, unit, *means[[0, -1], [VALUE, ROUGHNESS]])

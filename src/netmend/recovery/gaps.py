@@ -10,6 +10,7 @@ HIDDEN_SHARE = 0.12
 ENOUGH_SCATTER = 200_000  # cells; hiding more only makes the trial less like the real thing
 LENGTH_CLASSES = 32
 SIZE_CLASSES = 4
+FEWEST_IN_CLASS = 20
 
 
 class Gaps(NamedTuple):
@@ -34,12 +35,14 @@ def length_class(lengths: np.ndarray) -> np.ndarray:
 class Pattern:
     """The real gaps of a panel: outages, and the scatter that random sampling would explain."""
 
-    def __init__(self, panel: Panel, wanted: np.ndarray) -> None:
-        self.panel = panel
+    def __init__(self, panel: Panel, wanted: np.ndarray, period: int | None) -> None:
+        self.panel, self.period = panel, period or panel.slots
         gaps = Gaps.of(wanted & (panel.counts > 0)[:, None])
         self.size_class = _size_classes(panel)
         self.demand = self._count(gaps.series, gaps.lengths, gaps.lengths)
         whole = _too_long_for_chance(gaps, panel) | _shared(gaps, panel)
+        rota = _on_a_rota(gaps, panel)
+        self.regular, whole = rota.any(), whole & ~rota
         self.outages = gaps.pick(whole)
         outage_cells, cells = self.outages.lengths.sum(), gaps.lengths.sum()
         # Judged by traffic, since tiny series often have most of the gaps.
@@ -52,7 +55,7 @@ class Pattern:
     def hide(self, rng: np.random.Generator) -> np.ndarray:
         """Which of the panel's cells one trial hides."""
         panel = self.panel
-        hidden = rng.random(panel.size, np.float32) < self.scatter
+        hidden = self._scattered(rng)
         copies = min(int(np.ceil(self.outage_rate)), 50)
         order = panel.spots.series.astype(np.int64) * panel.slots + panel.spots.slots
         edges = np.zeros(panel.size + 1, np.int32)
@@ -71,25 +74,42 @@ class Pattern:
         emptied = panel.series_means(hidden) == 1
         return hidden & ~emptied[panel.spots.series]
 
+    def _scattered(self, rng: np.random.Generator) -> np.ndarray:
+        if not self.regular:
+            return rng.random(self.panel.size, np.float32) < self.scatter
+        # On a rota a series always misses the same times of day, and so do those polled with it.
+        phases = self.panel.spots.slots % self.period
+        used = rng.permutation(np.flatnonzero(np.bincount(phases)))
+        return np.isin(phases, used[: int(np.ceil(self.scatter * len(used)))], kind="table")
+
     def weights(self, series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Weights that make trial cells, in gaps of these lengths, stand for the real ones."""
-        supply = self._count(series, lengths, None)
-        overall = (self.demand.sum() + 1) / len(series)
-        # A class with few trial cells leans on the overall ratio.
-        ratio = (self.demand + 20 * overall) / (supply + 20)
-        return np.minimum(ratio / overall, 10)[self._classes(series, lengths)].astype(np.float32)
+        supply = self._count(series, lengths, None).reshape(SIZE_CLASSES, -1)
+        demand, classes = np.zeros(supply.shape), np.arange(LENGTH_CLASSES)
+        # Some gaps cannot be imitated, such as those of regular sampling: the nearest stand in.
+        for size, wanted in enumerate(self.demand.reshape(supply.shape)):
+            distances = np.abs(classes[:, None] - classes) + 99 * (supply[size] < FEWEST_IN_CLASS)
+            np.add.at(demand[size], distances.argmin(axis=1), wanted)
+        overall = (demand.sum() + 1) / len(series)
+        ratio = (demand / overall + FEWEST_IN_CLASS) / (supply + FEWEST_IN_CLASS)
+        return np.minimum(ratio, 10).take(self._classes(series, lengths)).astype(np.float32)
 
     def _classes(self, series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return self.size_class[series] * LENGTH_CLASSES + length_class(lengths)
 
-    def _count(self, series: np.ndarray, lengths: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
+    def _count(
+        self, series: np.ndarray, lengths: np.ndarray, cells: np.ndarray | None
+    ) -> np.ndarray:
         return np.bincount(self._classes(series, lengths), cells, SIZE_CLASSES * LENGTH_CLASSES)
 
 
 def gap_lengths(panel: Panel, spots: Spots) -> np.ndarray:
     """The length of the gap that each spot lies in."""
     near = panel.neighbours(spots)
-    before, after = np.minimum(near.before, spots.slots + 1), np.minimum(near.after, panel.slots - spots.slots)
+    before, after = (
+        np.minimum(near.before, spots.slots + 1),
+        np.minimum(near.after, panel.slots - spots.slots),
+    )
     return before + after - 1
 
 
@@ -109,6 +129,12 @@ def _too_long_for_chance(gaps: Gaps, panel: Panel) -> np.ndarray:
     found = np.bincount(classes)
     at_least = (panel.counts + 2) @ rates ** (2.0 ** np.arange(len(found) + 1))
     return (found > -2 * np.diff(at_least))[classes]
+
+
+def _on_a_rota(gaps: Gaps, panel: Panel) -> np.ndarray:
+    """Gaps of one length that follow most measurements, as when pairs are polled in turn."""
+    usual = gaps.lengths == np.bincount(gaps.lengths, minlength=1).argmax()
+    return usual & (np.count_nonzero(usual) > 0.5 * panel.size)
 
 
 def _shared(gaps: Gaps, panel: Panel) -> np.ndarray:

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from netmend.recovery.evidence import Clues
-from netmend.recovery.network import Network, Slope, E
+from netmend.recovery.network import Network, Slope
 from netmend.recovery.settings import Settings
 
 # The network's outputs; a weight for each candidate follows.
 CORRECTION, BELOW, ABOVE, LEAN, WEIGHTS = range(5)
-BATCH = E("B",512)
-EPOCHS = E("EP",8)
-STEPS = (E("MINS",10), E("MAXS",1500))
-JITTER = E("NZ",0.07)
+BATCH = 512
+EPOCHS = 8
+STEPS = (10, 1500)
+JITTER = 0.12
+SIZE_CAP = 0.98  # the quantile of uncertainty past which a cell counts for no more
 SOFT_CORNER = 0.2  # the absolute error is rounded off within this many units
 
 
@@ -53,7 +54,7 @@ def trained(
     # Cells are drawn as often as they matter, and weigh that much less when drawn.
     chances = shares[0] + shares[1] + 0.3 * weights / weights.mean()
     chances /= chances.mean()
-    batch = int(np.clip(len(truth) // 32, 32, BATCH))
+    batch = int(np.clip(len(truth) // 16, 32, BATCH))
     steps = int(np.clip(EPOCHS * len(truth) // batch, *STEPS))
     ladder = np.cumsum(chances)
     draws = np.searchsorted(ladder, np.linspace(0, ladder[-1], steps * batch, endpoint=False))
@@ -64,7 +65,7 @@ def trained(
     loss, first_feature = _Loss(settings), table.shape[1] - len(clues.features)
 
     # Real gaps' features differ a little from the trials'; noise keeps the network from minding.
-    jitter = JITTER * rng.standard_normal((5 * batch, table.shape[1]), np.float32)
+    jitter = rng.normal(0, JITTER, (5 * batch, table.shape[1])).astype(np.float32)
     jitter[:, :first_feature] = 0
 
     def batches() -> Iterator[tuple[np.ndarray, Slope]]:
@@ -72,7 +73,10 @@ def trained(
             rows = table.take(drawn, axis=0)
             rows += jitter[(at := rng.integers(4 * batch)) : at + batch]
             rows = rows.T
-            yield rows[first_feature:], partial(loss.slope, np.ascontiguousarray(rows[:first_feature]))
+            yield (
+                rows[first_feature:],
+                partial(loss.slope, np.ascontiguousarray(rows[:first_feature])),
+            )
 
     network = Network(len(clues.features), WEIGHTS + len(clues.offsets), rng)
     network.train(batches(), steps)
@@ -86,10 +90,10 @@ def _loss_shares(clues: Clues, truth: np.ndarray, weights: np.ndarray) -> np.nda
     would learn a few spikes by heart.
     """
     unit, misses = clues.unit.astype(np.float64), np.abs(truth - clues.base, dtype=np.float64)
-    size = np.minimum(unit, np.quantile(unit, E("CAP",0.98)))
+    size = np.minimum(unit, np.quantile(unit, SIZE_CAP))
     size *= weights / (weights * size).mean()
     typical_miss = (weights @ misses**2 + 1e-60) / (weights @ misses + 1e-30)
-    squared = size * np.clip(unit / typical_miss, E("L2MIN",0.2), E("L2MAX",3.0))
+    squared = size * np.clip(unit / typical_miss, 0.2, 3.0)
     return np.array([size + 0.1 * weights, squared, size + weights, size])
 
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import numpy as np
-from netmend.recovery.estimators.lowrank import E
 
-HIDDEN = (E("H1",64), E("H2",32))
-PEAK_RATE = E("RATE",0.01)
-DECAY = E("WD",0.2)
+HIDDEN = (64, 32)
+PEAK_RATE = 0.01
+DECAY = 0.4
 
 # From a batch's outputs to the loss's gradient there. It may overwrite them.
 Slope = Callable[[np.ndarray], np.ndarray]

@@ -109,7 +109,9 @@ def _find_neighbours(cells: Rows, spots: Spots, itself: bool, found: Neighbours)
             place, beyond = first, end
             while place < beyond:
                 middle = (place + beyond) // 2
-                place, beyond = (middle + 1, beyond) if cells.columns[middle] < slot else (place, middle)
+                place, beyond = (
+                    (middle + 1, beyond) if cells.columns[middle] < slot else (place, middle)
+                )
         while place < end and cells.columns[place] < slot:
             place += 1
         left, right = place - 1, place

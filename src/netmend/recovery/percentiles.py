@@ -16,7 +16,11 @@ TASK_CELLS = 200_000
 
 def percentiles(estimate: Estimate, means: np.ndarray, blend: Blend, q: float) -> Percentiles:
     """Fills are smoother than the truth, so their own percentile would come out too central."""
-    errors, levels, settings = blend.errors.astype(np.float32), blend.errors.shape[1], blend.settings
+    errors, levels, settings = (
+        blend.errors.astype(np.float32),
+        blend.errors.shape[1],
+        blend.settings,
+    )
     reach = NormalDist().inv_cdf(0.5 + settings.interval / 2) * (1 + 2 / DRAWS)
 
     def of_rows(rows: slice) -> np.ndarray:

@@ -10,6 +10,7 @@ MOST_CELLS = 2_000_000
 SHORTEST = 4
 CYCLES = 6  # over which a period is judged; more pin it down, until clocks drift
 LEAST_SWING = 0.06
+SECONDS_A_DAY = 86_400
 
 
 def find_period(panel: Panel, signed: bool) -> int | None:
@@ -24,8 +25,11 @@ def find_period(panel: Panel, signed: bool) -> int | None:
         correlation[np.minimum((cycles * lags + shift).astype(int), panel.slots - 1)]
         for shift in (0, -lags / 2, lags / 2)
     )
-    swing = (np.minimum(peak - early, peak - late) * inside).sum(axis=0) / np.maximum(inside.sum(axis=0), 1)
-    swing -= 3 / np.sqrt(pairs[lags] + 1)
+    swing = (np.minimum(peak - early, peak - late) * inside).sum(axis=0) / np.maximum(
+        inside.sum(axis=0), 1
+    )
+    swing -= 3 / np.sqrt(np.maximum(pairs[lags], 1))
+    swing *= np.where(SECONDS_A_DAY % lags == 0, 1.15, 1)  # polling steps tend to divide the day
     if swing.max() < LEAST_SWING:
         return None
     # A week swings more than a day, but holds it.
@@ -51,5 +55,10 @@ def _autocorrelation(panel: Panel, signed: bool) -> tuple[np.ndarray, np.ndarray
         power = np.abs(np.fft.rfft(matrix, length)) ** 2
         return np.fft.irfft(power.sum(axis=0, dtype=np.float64), length)[: panel.slots]
 
-    pairs = np.maximum(lagged_sums(1.0), 0)
-    return lagged_sums(scores) / (pairs + 10), pairs
+    pairs, lags = lagged_sums(1.0), np.arange(panel.slots)
+    # Regular sampling leaves some lags without pairs, and is no period of the data.
+    informed = (pairs >= 0.1 * pairs[1:].max() * (1 - lags / panel.slots)) | (lags == 0)
+    correlation = (lagged_sums(scores) / (pairs + 10))[informed]
+    return np.interp(lags, lags[informed], correlation), np.interp(
+        lags, lags[informed], pairs[informed]
+    )

@@ -1,7 +1,6 @@
 """Learn how to fill from a sample of the data."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +18,7 @@ from netmend.recovery.result import Method
 from netmend.recovery.settings import Settings
 from netmend.recovery.suspects import Screen
 from netmend.recovery.trials import FEWEST_TRIAL_CELLS, one_at_a_time, trial_gaps
-from netmend.recovery.unseen import Unseen
-
+from netmend.recovery.unseen import Unseen, learn_unseen
 
 
 @dataclass(frozen=True)
@@ -81,17 +79,19 @@ def learn(
         period = settings.period or find_period(panel, signed)
         if period and not 2 <= period <= panel.slots / 2:
             period = None
-        fit = partial(Models.of, signed=signed, period=period)
-        trial = trial_gaps(panel, wanted, fit, settings.seed)
-        models = trial and fit(panel, seed=settings.seed)
+        trial = trial_gaps(panel, wanted, signed, period, settings.seed)
+        models = Models.of(panel, signed, period, settings.seed) if trial else None
         trial = trial or one_at_a_time(panel, signed)
         blend, guess = learn_blend(trial, settings, -np.inf if signed else 0.0, models is None)
         measurable = len(trial.truth) >= FEWEST_TRIAL_CELLS
         expected = accuracy(trial, guess, scale) if measurable else None
         del trial, guess
         standard = models.standard if models else Standard.of(panel, signed)
-        unseen = None if standard.known.all() else Unseen.learn(panel, signed, settings)
-    names = ("interpolation", *(("local means", "related series", *models.estimators) if models else ()))
+        unseen = None if standard.known.all() else learn_unseen(panel, signed, settings)
+    names = (
+        "interpolation",
+        *(("local means", "related series", *models.estimators) if models else ()),
+    )
     unseen_error = unseen.error if unseen and wanted[~standard.known].any() else None
     method = Method(names, period, expected, unseen_error)
     return Plan(keys, scale, screen, standard, models, blend, unseen, method), sample

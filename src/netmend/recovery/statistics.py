@@ -14,8 +14,10 @@ def weighted_quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarr
     return values[order[np.searchsorted(ladder, levels * ladder[-1])]]
 
 
-def expectile_multiple(misses: np.ndarray, steps: np.ndarray, weights: np.ndarray, w: float) -> float:
-    """The multiple of `steps` to add to some means, so that the misses balance as expectile w asks."""
+def expectile_multiple(
+    misses: np.ndarray, steps: np.ndarray, weights: np.ndarray, w: float
+) -> float:
+    """The multiple of `steps` to add to some means, for the misses to balance at expectile w."""
     multiple = 0.0
     for _ in range(20 if w != 0.5 and len(misses) else 0):
         left = misses - multiple * steps
@@ -28,12 +30,15 @@ def row_quantiles(matrix: np.ndarray, q: float) -> np.ndarray:
     """Each row's quantile as `np.nanquantile` gives it, in one sort; NaN for an empty row."""
     ordered, rows = np.sort(matrix, axis=1), np.arange(len(matrix))
     place = q * np.maximum(np.count_nonzero(matrix == matrix, axis=1) - 1, 0)
-    low, high = ordered[rows, np.floor(place).astype(int)], ordered[rows, np.ceil(place).astype(int)]
+    low, high = (
+        ordered[rows, np.floor(place).astype(int)],
+        ordered[rows, np.ceil(place).astype(int)],
+    )
     return low + place % 1 * (high - low)
 
 
 def row_tops(cells: Rows, share: float) -> np.ndarray:
-    """Each row's largest magnitude once the top `share` of its non-zero ones, or one, is set aside."""
+    """Each row's largest magnitude but for the top `share` of its non-zero ones, rounded up."""
     # Non-negative floats sort as their bits do, so one integer sort orders rows and magnitudes.
     keys = np.sort(cells.owners().astype(np.int64) << 32 | np.abs(cells.values).view(np.int32))
     magnitudes = np.append(keys.astype(np.int32).view(np.float32), np.float32(0))

@@ -1,11 +1,10 @@
 """Measurements to doubt: corrupt ones, which steer no fill, and merely surprising ones."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
-from netmend.recovery.blend import Blend, standard_errors
+from netmend.recovery.blend import Blend
 from netmend.recovery.evidence import ROUGHNESS, Evidence
 from netmend.recovery.panel import Panel, Spots
 from netmend.recovery.statistics import row_tops
@@ -15,12 +14,12 @@ WILD = 30.0  # times the top: the least that can be corrupt
 ABSURD = 1000.0  # times the top: corrupt even if it lasts
 RARE = 1e-4  # what happens in a larger share of the cells is a habit of the data
 WILD_SHARE = 0.03  # a slot with this share of its cells wild is corrupt as a whole
-SURPRISE = 10.0  # standard deviations
+SURPRISE = 10.0  # times the usual jump between neighbouring measurements
 
 
 @dataclass(frozen=True)
 class Screen:
-    """A lone value past `limit` times its series' top is corrupt: even this data never does that."""
+    """A lone value past `limit` times its series' top is corrupt: far beyond this data's habits."""
 
     tops: np.ndarray
     limit: float
@@ -39,7 +38,9 @@ class Screen:
         """Which of the panel's cells are corrupt."""
         excess = _excess(panel, self.tops)
         shares, counts = _slot_shares(panel, excess > WILD)
-        corrupt = (excess > ABSURD) | ((shares > self.wild_share) & (counts >= 3))[panel.spots.slots]
+        corrupt = (excess > ABSURD) | ((shares > self.wild_share) & (counts >= 3))[
+            panel.spots.slots
+        ]
         doubted = np.flatnonzero(excess > self.limit)
         near = panel.neighbours(panel.spots.pick(doubted))
         # A burst that the next or the last measurement bears out is real.
@@ -48,20 +49,24 @@ class Screen:
 
 
 def surprising(evidence: Evidence, blend: Blend) -> Spots:
-    """Measured cells far outside what the blend would have filled in their place."""
+    """Measured cells that jump from their neighbours, and far from what would have been filled."""
     panel = evidence.panel
-    jumpy = evidence.tracks[:, ROUGHNESS] > 6 * panel.cells.spread(evidence.roughness)
-    spots, values = panel.spots.pick(np.flatnonzero(jumpy)), panel.cells.values[jumpy]
+    usual_jump = panel.cells.spread(evidence.roughness)
+    jumpy = np.flatnonzero(evidence.tracks[:, ROUGHNESS] > SURPRISE / 2 * usual_jump)
+    spots, values = panel.spots.pick(jumpy), panel.cells.values[jumpy]
     if not len(values):
         return spots
-    guess = blend(evidence.gather(spots))
-    deviations = standard_errors(values, guess) * NormalDist().inv_cdf(0.5 + blend.settings.interval / 2)
-    far = np.abs(values - guess.mean) > 6 * evidence.roughness[spots.series]
-    return spots.pick(far & (np.abs(deviations) > SURPRISE))
+    clues = evidence.gather(spots)
+    # The models have seen these cells, and bend towards them; interpolation has not.
+    fills = (blend(clues).mean, clues.interpolated)
+    misses = np.maximum(np.abs(values - fills[0]), np.abs(values - fills[1]) / 2)
+    return spots.pick(misses > SURPRISE * np.maximum(clues.roughness, usual_jump[jumpy] / 2))
 
 
 def _excess(panel: Panel, tops: np.ndarray) -> np.ndarray:
-    return np.abs(panel.cells.values) / panel.cells.spread(np.where(tops > 0, tops, np.float32("inf")))
+    return np.abs(panel.cells.values) / panel.cells.spread(
+        np.where(tops > 0, tops, np.float32("inf"))
+    )
 
 
 def _slot_shares(panel: Panel, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

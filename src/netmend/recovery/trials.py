@@ -1,6 +1,5 @@
 """Trials: hide measured cells, and gather the clues to them from all the others."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +30,12 @@ class Trial(NamedTuple):
 
 
 def trial_gaps(
-    panel: Panel, wanted: np.ndarray, fit: Callable[..., Models], seed: int
+    panel: Panel, wanted: np.ndarray, signed: bool, period: int | None, seed: int
 ) -> Trial | None:
     """A trial on gaps like those in `wanted`, or None if the panel is too small to learn from."""
     if panel.size < FEWEST_CELLS or np.median(panel.cells.spread(panel.counts)) < 2:
         return None
-    pattern, rng = Pattern(panel, wanted), np.random.default_rng([seed, 0x7A])
+    pattern, rng = Pattern(panel, wanted, period), np.random.default_rng([seed, 0x7A])
     affordable = min(ROUND_CELLS // panel.size, max(wanted.size // CELLS_FOR_A_ROUND, 2))
     rounds = min(max(affordable, 1), MOST_ROUNDS)
     clues, cells, lengths = [], [], []
@@ -48,7 +47,10 @@ def trial_gaps(
             return None
         chosen = chosen[rng.random(len(chosen)) * len(chosen) * rounds < MOST_TRIAL_CELLS]
         # Each round starts afresh: an earlier round's models have seen the cells now hidden.
-        models, spots = fit(rest, seed=int(rng.integers(2**31))), panel.spots.pick(chosen)
+        models, spots = (
+            Models.of(rest, signed, period, int(rng.integers(2**31))),
+            panel.spots.pick(chosen),
+        )
         clues.append(Evidence(rest, models.standard, [*models.estimators.values()]).gather(spots))
         cells.append(chosen)
         lengths.append(gap_lengths(rest, spots))

@@ -6,7 +6,7 @@ import numpy as np
 
 from netmend.compute.rows import Rows
 from netmend.recovery.blend import Guess
-from netmend.recovery.estimators.lowrank import LowRank, E
+from netmend.recovery.estimators.lowrank import LowRank
 from netmend.recovery.estimators.models import tensor_model
 from netmend.recovery.estimators.relatives import Mirror
 from netmend.recovery.panel import Panel, Spots, mirrors
@@ -16,16 +16,16 @@ from netmend.recovery.statistics import expectile_multiple
 FOLDS = 6
 TRIAL_CELLS = 60_000
 FEWEST_SERIES = 20
+CANDIDATES = 5
 MIXES = 300
 
 
-class Relatives:
-    """Candidates for a series from all the others: gravity, the reverse pair, and the tensor."""
+class Others:
+    """Candidates for a series from all the others: two by gravity, two by the mirror, one by CP."""
 
     def __init__(self, panel: Panel, signed: bool, tensor: LowRank | None) -> None:
-        self.tensor, self.known = tensor, panel.counts > 0
+        self.tensor, self.typical = tensor, _typical(panel)
         means = panel.series_means(panel.cells.values).astype(np.float64)
-        self.typical = float(np.median(np.abs(means[self.known]))) + 1e-9
         if signed:
             self.level = _gravity(panel, means)
         else:
@@ -36,7 +36,9 @@ class Relatives:
         self.swing = np.ones_like(means) if signed else self.level
         scales = np.ones_like(means) if signed else means + 1e-9
         changes = (panel.cells.values - panel.cells.spread(means)) / panel.cells.spread(scales)
-        changes = changes.astype(np.float32) if signed else np.minimum(changes, 30, dtype=np.float32)
+        changes = (
+            changes.astype(np.float32) if signed else np.minimum(changes, 30, dtype=np.float32)
+        )
         self.mirror, self.mirror_change = Mirror(panel, panel.cells.values), Mirror(panel, changes)
         self.tables = []
         overall = np.zeros(panel.slots)
@@ -69,47 +71,47 @@ class Unseen:
     floor: float
     error: float | None = None
 
-    @classmethod
-    def learn(cls, panel: Panel, signed: bool, settings: Settings) -> "Unseen":
-        """Hide each measured series in turn, in a few folds and on some of the slots."""
-        floor, known = -np.inf if signed else 0.0, np.flatnonzero(panel.counts)
-        typical = Relatives(panel, signed, None).typical if len(known) < FEWEST_SERIES else 0.0
-        rng = np.random.default_rng([settings.seed, 0x05])
-        panel = _some_slots(panel, rng)
-        folds, trials = rng.permutation(len(panel.keys)) % FOLDS, []
-        for fold in range(FOLDS):
-            hidden = folds[panel.spots.series] == fold
-            if hidden.all() or not hidden.any():
-                continue
-            rest = panel.where(~hidden)
-            tensor = tensor_model(rest, signed)
-            shared = tensor.keys.shape[1] > 1 and len(known) >= FEWEST_SERIES
-            relatives = Relatives(rest, signed, tensor.fitted(rest, rest.cells.values, 3, settings.seed) if shared else None)
-            trials.append((relatives.candidates(panel.spots.pick(hidden)), panel.cells.values[hidden]))
-            typical = relatives.typical
-        plain = np.eye(5)[0]
-        if not trials:
-            return cls(plain, (-3.0, 0.0, 3.0), typical, floor)
-        candidates, truth = (np.concatenate(each, axis=-1) for each in zip(*trials, strict=True))
-        mix = _best_mix(np.maximum(candidates, floor), truth, rng) if shared else plain
-        blend = cls(mix, (0.0, 0.0, 0.0), typical, floor)
-        mean = blend(candidates).mean
-        size = blend._size(mean)
-        tail = (1 - settings.interval) / 2 * (len(known) >= FEWEST_SERIES)
-        low, high = np.quantile((truth - mean) / size, [tail, 1 - tail])
-        if len(known) < FEWEST_SERIES:
-            low, high = min(low, -1), max(high, 1)
-        lean = expectile_multiple(truth - mean, size, np.ones(len(size)), settings.expectile)
-        error = float(np.abs(truth - mean).sum() / (np.abs(truth).sum() + 1e-30))
-        return replace(blend, errors=(low, lean, high), error=error)
-
     def __call__(self, candidates: np.ndarray) -> Guess:
         mean = self.mix @ np.maximum(candidates, self.floor)
-        lower, value, upper = np.maximum(mean + np.outer(self.errors, self._size(mean)), self.floor)
+        lower, value, upper = np.maximum(mean + np.outer(self.errors, self.size(mean)), self.floor)
         return Guess(value, np.minimum(lower, value), np.maximum(upper, value), mean)
 
-    def _size(self, mean: np.ndarray) -> np.ndarray:
+    def size(self, mean: np.ndarray) -> np.ndarray:
         return np.abs(mean) + 0.1 * self.typical
+
+
+def learn_unseen(panel: Panel, signed: bool, settings: Settings) -> Unseen:
+    """Hide each measured series in turn, in a few folds and on some of the slots."""
+    series, rng = int(np.count_nonzero(panel.counts)), np.random.default_rng([settings.seed, 0x05])
+    learnable = series >= FEWEST_SERIES and tensor_model(panel, signed).keys.shape[1] > 1
+    unseen = Unseen(np.eye(CANDIDATES)[0], (-3, 0, 3), _typical(panel), -np.inf if signed else 0.0)
+    panel = _some_slots(panel, rng)
+    folds, trials = panel.cells.spread(rng.permutation(len(panel.keys)) % FOLDS), []
+    for hidden in (folds == fold for fold in range(FOLDS)):
+        if hidden.any() and not hidden.all():
+            rest, tensor = panel.where(~hidden), None
+            if learnable:
+                tensor = tensor_model(rest, signed).fitted(
+                    rest, rest.cells.values, 3, settings.seed
+                )
+            candidates = Others(rest, signed, tensor).candidates(panel.spots.pick(hidden))
+            trials.append((np.maximum(candidates, unseen.floor), panel.cells.values[hidden]))
+    if not trials:
+        return unseen
+    candidates, truth = (np.concatenate(each, axis=-1) for each in zip(*trials, strict=True))
+    mix = _best_mix(candidates, truth, series, rng) if learnable else unseen.mix
+    misses, size = truth - mix @ candidates, unseen.size(mix @ candidates)
+    tail = (1 - settings.interval) / 2
+    low, high = np.quantile(misses / size, [tail, 1 - tail])
+    if series < FEWEST_SERIES:
+        low, high = min(misses.min() / size.mean(), -1), max(misses.max() / size.mean(), 1)
+    lean = expectile_multiple(misses, size, np.ones(len(size)), settings.expectile)
+    error = float(np.abs(misses).sum() / (np.abs(truth).sum() + 1e-30))
+    return replace(unseen, mix=mix, errors=(low, lean, high), error=error)
+
+
+def _typical(panel: Panel) -> float:
+    return float(np.median(np.abs(panel.series_means(panel.cells.values)[panel.counts > 0]))) + 1e-9
 
 
 def unsupported(panel: Panel, known: np.ndarray) -> np.ndarray:
@@ -121,7 +123,7 @@ def _gravity(panel: Panel, levels: np.ndarray) -> np.ndarray:
     """Additive effects of each key and of the diagonal, plus a share of the mirror's residual."""
     known, keys = panel.counts > 0, panel.keys
     # One diagonal cell says much about the others, which are often all zero.
-    groups = [(group, E("PRI",0.3)) for group in panel.groupings[1:]]
+    groups = [(group, 0.3) for group in panel.groupings[1:]]
     if keys.shape[1] > 1:
         groups.insert(0, ((keys[:, 0] == keys[:, 1]).astype(int), 0.1))
     effects, fitted = np.zeros((len(groups), len(keys))), np.full(len(keys), levels[known].mean())
@@ -140,13 +142,17 @@ def _gravity(panel: Panel, levels: np.ndarray) -> np.ndarray:
     return fitted + mirrored * (residuals @ mirrored) / (known @ mirrored**2 + 1e-9)
 
 
-def _best_mix(candidates: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The mean of the random mixes with the least relative L1 and L2 errors."""
+def _best_mix(
+    candidates: np.ndarray, truth: np.ndarray, series: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The mean of the random mixes with the least L1 and L2 errors."""
     some = rng.permutation(len(truth))[: TRIAL_CELLS // 3]
-    mixes = rng.dirichlet(np.full(len(candidates), 0.4), MIXES) * rng.uniform(0.7, 1.3, (MIXES, 1))
-    mixes = np.vstack([np.eye(len(candidates)), mixes]).astype(np.float32)
+    mixes = rng.dirichlet(np.full(CANDIDATES, 0.4), MIXES) * rng.uniform(0.7, 1.3, (MIXES, 1))
+    mixes = np.vstack([np.eye(CANDIDATES), mixes]).astype(np.float32)
     misses = mixes @ candidates[:, some].astype(np.float32) - truth[some]
     scores = np.abs(misses).mean(axis=1, dtype=float) * np.linalg.norm(misses, axis=1)
+    # A few series prove little, so what goes beyond gravity must win by a margin.
+    scores *= 1 + 2 / np.sqrt(series) * mixes[:, 2:].sum(axis=1)
     return mixes[scores <= 1.01 * scores.min()].mean(axis=0)
 
 

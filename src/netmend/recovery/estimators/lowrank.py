@@ -16,11 +16,10 @@ from netmend.cp.model import Model, khatri_rao, row_products
 from netmend.cp.passes import slot_losses
 from netmend.cp.problem import Problem
 from netmend.recovery.panel import Panel, Spots
-import os
-E=lambda k,d: type(d)(os.environ.get(k,d))
-FIRST_NOISE = E("FN",0.3)  # of the RMS
-SWEEPS = E("SW",6)  # between estimates of the noise
-STRICTNESS = E("ST",0.75)
+
+FIRST_NOISE = 0.3  # of the RMS
+SWEEPS = 6  # between estimates of the noise
+STRICTNESS = 0.6  # under 1, since the blend forgives overfitting more than missed structure
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from netmend.cp.losses import Expectile, Poisson
-from netmend.recovery.estimators.lowrank import LowRank, E
+from netmend.recovery.estimators.lowrank import LowRank
 from netmend.recovery.estimators.profile import Profile
 from netmend.recovery.estimators.standard import Standard
 from netmend.recovery.panel import Panel, Spots
@@ -15,6 +15,7 @@ Estimator = Callable[[Spots], np.ndarray]
 
 RANK = 16
 MANY_CELLS = 600_000  # past this a model grows less, to keep the fill quick
+SMALL = 100_000  # cells of the tensor; under this no model grows, to answer at once
 MAX_MODES = 3
 
 
@@ -69,16 +70,18 @@ class Models:
                 "series × time CP": lambda spots: folded.at(spots) + matrix.at(spots),
                 "profile": self.profile.at,
             }
-        named["tensor CP"] = lambda spots: standard.bounded_scores(self.tensor.at(spots), spots.series)
-        return {k:v for k,v in named.items() if k[0] not in E("OFF","")}
+        named["tensor CP"] = lambda spots: standard.bounded_scores(
+            self.tensor.at(spots), spots.series
+        )
+        return named
 
 
 def _deserves_more(model: LowRank, panel: Panel, values: np.ndarray) -> bool:
     """Whether it uses all its components, explains something, and keeps up with interpolation."""
-    if model.model is None or model.model.rank < RANK:
+    if len(panel.keys) * panel.slots < SMALL or not model.model or model.model.rank < RANK:
         return False
     missed = np.abs(values - model.at(panel.spots)).mean()
-    return missed < min(E("GR",1.0) * np.abs(panel.jumps(values)).mean(), 0.7 * np.abs(values).mean())
+    return missed < min(np.abs(panel.jumps(values)).mean(), 0.7 * np.abs(values).mean())
 
 
 def tensor_model(panel: Panel, signed: bool) -> LowRank:

@@ -38,7 +38,9 @@ class Groups:
         places = panel.cells.spread(self.rows) + self.slots
         counts = np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape)
         presence = counts / (counts.mean(axis=1, keepdims=True) + 1e-9) - 1
-        means = [np.bincount(places, kind, counts.size) / (counts.ravel() + 1) for kind in surprises]
+        means = [
+            np.bincount(places, kind, counts.size) / (counts.ravel() + 1) for kind in surprises
+        ]
         self.table = np.array([presence.ravel(), *means], np.float32)
         self.clock = _clock(panel, group, scores, shape)
 

@@ -38,7 +38,9 @@ class Standard(NamedTuple):
         margin = OVERSHOOT * (high - low)
         low = low - margin if signed else np.maximum(low - margin, 0)
         mean = panel.series_means(panel.cells.values)
-        return cls(signed, panel.counts > 0, mean, centre, noise, CLIP * spread / noise, low, high + margin)
+        return cls(
+            signed, panel.counts > 0, mean, centre, noise, CLIP * spread / noise, low, high + margin
+        )
 
     def widened(self, panel: Panel) -> "Standard":
         """Take in another stretch of time, leaving the scores of known series as they are."""
@@ -54,7 +56,9 @@ class Standard(NamedTuple):
 
     def bounded_scores(self, estimates: np.ndarray, series: np.ndarray) -> np.ndarray:
         """Scores of estimates that may be far outside their series' range."""
-        roots = np.clip(_roots(estimates, self.signed), self.low.take(series), self.high.take(series))
+        roots = np.clip(
+            _roots(estimates, self.signed), self.low.take(series), self.high.take(series)
+        )
         return (roots - self.centre.take(series)) / self.noise.take(series)
 
     def clipped(self, panel: Panel) -> np.ndarray:

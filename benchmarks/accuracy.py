@@ -1,0 +1,184 @@
+"""The default fill on real traces, beside the best peer of each case. Exits 1 on a missed target.
+
+    python -m benchmarks.accuracy            # everything; about five minutes
+    python -m benchmarks.accuracy promises   # one part
+
+best_peers.csv records, for each case and score, the least error of linear interpolation, each
+series' mean, transdim's LRTC-TNN, SPLATT's ALS and TensorLy's masked parafac on the same masks.
+"""
+
+import csv
+import sys
+import time
+from functools import cache
+from pathlib import Path
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import netmend
+from benchmarks import cases, peers
+from benchmarks.harness import Line, parser_for, report, simulated_traffic
+from benchmarks.probes import fresh_fill
+
+SCORES = ("ter", "ter_big", "nmae")
+MEAN_TARGETS = {"ter": 0.95, "ter_big": 0.97, "nmae": 0.92, "interval": 0.95}
+PERCENTILE_CASES = [
+    f"{name}/{pattern}"
+    for name in ("geant", "abilene", "meta_pod_b")
+    for pattern in ("sample30", "outage")
+]
+TOTAL_CASES = ["geant/sample30", "seattle_rtt/sample30", "nyc_taxi/sample30"]
+
+
+def hidden_cells(case):
+    return np.isnan(case.observed) & ~np.isnan(case.truth)
+
+
+def interval_ratio(case, filled):
+    """Our Winkler score over that of interpolation given each series' true 5% and 95% errors."""
+
+    def winkler(truth, low, high):
+        outside = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
+        return np.sum(high - low + 20 * outside, dtype=float)
+
+    scores, slots = [], np.arange(case.truth.shape[-1])
+    arrays = (case.truth, case.observed, hidden_cells(case), filled.lower, filled.upper)
+    for truth, observed, hidden, low, high in zip(
+        *(a.reshape(-1, len(slots)) for a in arrays), strict=True
+    ):
+        if (seen := observed == observed).any() and hidden.sum() >= 20:
+            line = np.interp(slots[hidden], slots[seen], observed[seen])
+            bounds = line + np.quantile(truth[hidden] - line, [[0.05], [0.95]])
+            ours = winkler(truth[hidden], low[hidden], high[hidden])
+            scores.append((ours, winkler(truth[hidden], *np.maximum(bounds, 0))))
+    return np.divide(*np.sum(scores, axis=0))
+
+
+def measure(case):
+    """Every figure of one default fill."""
+    filled, hidden = netmend.fill(case.observed, period=case.period), hidden_cells(case)
+    inside = ((filled.lower <= case.truth) & (case.truth <= filled.upper))[hidden]
+    fills, score = filled.values[hidden], case.score(filled.values)
+    return filled, score | {
+        "covered": inside.mean(),
+        "top covered": inside[fills >= np.quantile(fills, 0.9)].mean(),
+        "total": fills.sum(dtype=float) / case.truth[hidden].sum(dtype=float) - 1,
+        "foretold": filled.summary.accuracy.expected.l1 / score["nmae"],
+    }
+
+
+@cache
+def figures(name):
+    case = cases.make(name)
+    filled, found = measure(case)
+    if not name.endswith("/pairs"):
+        found["interval"] = interval_ratio(case, filled)
+    if name in PERCENTILE_CASES:
+        varied = np.nansum(case.truth, axis=-1) > 0
+        misses = (
+            filled.quantile(0.95).value[varied] / np.nanquantile(case.truth[varied], 0.95, -1) - 1
+        )
+        found |= {"p95": np.median(misses), "p95 size": np.median(np.abs(misses))}
+    return found
+
+
+def scoreboard():
+    """35 cases; in brackets, the ratio to the best peer"""
+    with Path(__file__).with_name("best_peers.csv").open() as lines:
+        best = {row["case"]: row for row in csv.DictReader(lines)}
+    print(
+        "| case | best peer (L2) | L2 | top decile | L1 | 90% intervals cover |",
+        "|---" * 6 + "|",
+        sep="\n",
+    )
+    gaps, pairs = [], []
+    for name in cases.CASES:
+        found = figures(name)
+        ratios = {score: found[score] / float(best[name][score]) for score in SCORES}
+        cells = [f"{found[score]:.3f} ({ratios[score]:.2f})" for score in SCORES]
+        print(
+            "|",
+            " | ".join([name, best[name]["peer"], *cells, f"{found['covered']:.0%}"]),
+            "|",
+            flush=True,
+        )
+        (pairs if name.endswith("/pairs") else gaps).append(found | ratios)
+    for score, target in MEAN_TARGETS.items():
+        yield Line(
+            f"mean ratio, {score}", geometric_mean(each[score] for each in gaps), "≤", target
+        )
+    for name, group, target in (("gaps", gaps, 1.03), ("whole series", pairs, 1.1)):
+        yield Line(
+            f"worst ratio, {name}", max(max(e["ter"], e["nmae"]) for e in group), "≤", target
+        )
+    yield Line("least coverage", min(each["covered"] for each in gaps), "≥", 0.86)
+    yield Line("most coverage", max(each["covered"] for each in gaps), "≤", 0.95)
+    yield Line("least coverage of large fills", min(each["top covered"] for each in gaps), "≥", 0.8)
+    yield Line(
+        "worst miss of the expected error", max(abs(e["foretold"] - 1) for e in gaps), "≤", 0.2
+    )
+
+
+def promises():
+    """large values, corrupt slots, totals, expectiles and percentiles"""
+    yield Line("top decile, geant/sample10", figures("geant/sample10")["ter_big"], "<", 0.2)
+    corrupted = measure(cases.with_corrupt_slots())[1]
+    for score in ("ter", "nmae"):
+        rise = corrupted[score] / figures("geant/sample30")[score]
+        yield Line(f"{score} with corrupt slots over without", rise, "≤", 1.1)
+    for name in TOTAL_CASES:
+        yield Line(f"error of the total, {name}", abs(figures(name)["total"]), "≤", 0.03)
+        case = cases.make(name)
+        leaning = netmend.fill(case.observed, period=case.period, expectile=0.9).values
+        misses = (case.truth - leaning)[hidden_cells(case)]
+        share = misses[misses > 0].sum() / np.abs(misses).sum()
+        yield Line("  underestimates at expectile 0.9", share, "≥", 0.05)
+        yield Line("  the same", share, "≤", 0.17)
+    for name in PERCENTILE_CASES:
+        yield Line(f"bias of 95th percentiles, {name}", abs(figures(name)["p95"]), "≤", 0.01)
+        yield Line("  median size of their errors", figures(name)["p95 size"])
+
+
+def speed():
+    """the whole fill of geant/sample30, beside pyttb's one fit"""
+    case = cases.make("geant/sample30")
+    with TemporaryDirectory() as scratch:
+        np.save(path := Path(scratch, "input.npy"), case.observed)
+        seconds, megabytes = fresh_fill(path, case.period)
+    scaled = case.observed / np.sqrt(np.nanmean(case.observed.astype(float) ** 2))
+    peer = peers.pyttb_expectile(scaled, 35, 0.9, 200, 0).seconds
+    yield Line("seconds", seconds)
+    yield Line("share of pyttb's time", seconds / peer, "≤", 0.25)
+    yield Line("peak megabytes", megabytes, "<", 1500)
+    truth, times = simulated_traffic(12, 288), []
+    for pattern in ("sample30", "sample90") * 3:
+        small = np.where(cases.kept(truth.shape, pattern, 6, 1), truth, np.nan)
+        began = time.perf_counter()
+        netmend.fill(small)
+        times.append(time.perf_counter() - began)
+    yield Line("seconds for 12 × 12 × 288", np.median(times), "<", 0.5)
+
+
+PARTS = {part.__name__: part for part in (scoreboard, promises, speed)}
+
+
+def main(argv=None) -> int:
+    arguments, misses = parser_for(__doc__, PARTS).parse_args(argv), 0
+    if arguments.quick:
+        truth = simulated_traffic()
+        case = cases.Case(
+            truth, np.where(cases.kept(truth.shape, "sample30", 6, 1), truth, np.nan), 24
+        )
+        filled, found = measure(case)
+        found["interval"] = interval_ratio(case, filled)
+        return report([[Line(*figure) for figure in found.items()]], judged=False)
+    for name in arguments.parts:
+        print(f"{name}: {PARTS[name].__doc__}", flush=True)
+        misses += report([list(PARTS[name]())], judged=True)
+    return int(misses > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
