@@ -108,8 +108,8 @@ class _Search:
         for step in (STRENGTH_STEP, 1 / STRENGTH_STEP):
             while STRENGTH_RANGE[0] <= best.strength * step <= STRENGTH_RANGE[1]:
                 # Going down, the stronger penalty's model is a sound start. Going up it would
-                # bring its overfitting along.
-                start = best.model if step < 1 else None
+                # bring its overfitting along, and a slow solver would win by its extra sweeps.
+                start = best.model if step < 1 and self.schedule.solver == "newton" else None
                 trial = self._trial(start.rank if start else rank, best.strength * step, start)
                 if not trial.score < best.score:
                     break
