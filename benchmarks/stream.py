@@ -25,7 +25,7 @@ def paper(quick):
     draws = range(1 if quick else 10)
     Stream.from_history(synthetic(0, 1.0)[1].T[..., :200], **CP)
     for seen, target in ((1.0, 0.0215), (0.5, 0.031)):
-        for name, settings in (("newton", CP), ("sgd", CP | {"solver": "sgd"})):
+        for name, settings in (("newton", CP), ("sgd", CP | {"solver": "sgd"}), ("blend", {})):
             runs = [_fit_synthetic(*synthetic(draw, seen), settings) for draw in draws]
             error, rate = np.mean([run[0] for run in runs]), np.median([run[1] for run in runs])
             goal = f" (targets: {target}, 2,000)" if name == "newton" else ""

@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
+from benchmarks.stream_data import synthetic
 from netmend import Expectile, NetmendError, Poisson, Stream
 from netmend.api.stream_core import FORGET_AFTER
 
@@ -91,6 +92,29 @@ def test_a_constant_is_filled_with_itself(settings, level):
     for slot in counts():
         filled = stream.update(slot * 0 + level)
     assert_allclose(filled.values, level, rtol=0.05)
+
+
+def test_fitted_is_nearer_the_true_rates_than_the_counts_are():
+    rates, slots = synthetic(draw=0, seen=1.0)
+    stream = Stream.from_history(np.moveaxis(slots[:150], 0, -1))
+    stream.update(slots[150])
+    fitted, raw = (np.linalg.norm(x - rates[150]) for x in (stream.fitted(), slots[150]))
+    assert fitted < raw / 2
+
+
+def test_an_xarray_slot_keeps_the_order_of_its_labels():
+    stream, coords = Stream(), {"src": ["z", "a", "m", "b"], "dst": [10, 2, 7]}
+    for slot in counts(slots=3):
+        given = xr.DataArray(slot, coords)
+        xr.testing.assert_equal(stream.update(given).values.where(given.notnull()), given)
+    ahead = stream.forecast(2)
+    assert ahead.values.dims == ahead.status.dims == ("src", "dst", "time")
+    assert ahead.values.src.to_numpy().tolist() == coords["src"]
+
+
+def test_a_summary_points_to_the_intervals():
+    stream = Stream.from_history(np.moveaxis(counts(), 0, -1), interval=0.8)
+    assert str(stream.update(counts()[0]).summary).endswith("see its 80% interval.")
 
 
 @every_model

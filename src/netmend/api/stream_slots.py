@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,9 +51,12 @@ def as_slot(data: Any, reading: Reading) -> Slot:
         if not hasattr(data, "to_series") or not data.ndim:
             raise NetmendError("pass one variable of an xarray Dataset, with its time selected")
         time = data.coords["time"].to_numpy()[()] if "time" in data.coords else None
-        return _of_series(data.to_series(), "xarray")._replace(time=time)
+        labels = [data.get_index(dim).tolist() for dim in data.dims]
+        names = list(product(*labels)) if data.ndim > 1 else labels[0]
+        values = as_floats(data.to_numpy()).reshape(-1, 1)
+        return Slot(Form("xarray", data.dims), names, values, time=time)
     if "pandas" in libraries and hasattr(data, "to_frame"):
-        return _of_series(data, "series")
+        return _of_series(data)
     if hasattr(data, "columns") and libraries & {"pandas", "polars"}:
         from netmend.api.stream_tables import slot_of_table
 
@@ -59,11 +64,12 @@ def as_slot(data: Any, reading: Reading) -> Slot:
     return Slot(Form("masked" if np.ma.isMaskedArray(data) else "array"), None, as_floats(data))
 
 
-def _of_series(series: Any, kind: str) -> Slot:
-    values = as_floats(series.astype(object).where(series.notna(), np.nan).to_numpy())
+def _of_series(series: Any) -> Slot:
+    plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiu"
+    values = as_floats(series.to_numpy() if plain else series.to_numpy(object, na_value=np.nan))
     # A row of a frame indexed by time is named after its time.
     time = series.name if hasattr(series.name, "to_datetime64") else None
-    form = Form(kind, tuple(series.index.names))
+    form = Form("series", tuple(series.index.names))
     return Slot(form, series.index.tolist(), values.reshape(-1, 1), time=time)
 
 
@@ -96,7 +102,7 @@ class SlotLayout:
         if kind == "dict":
             cells = matrix if self.ahead else matrix[:, 0].tolist()
             return dict(zip(self.names, cells, strict=True))
-        return self._indexed(dataset, matrix)
+        return (self._gridded if kind == "xarray" else self._indexed)(dataset, matrix)
 
     def to_pandas(self, table: Any) -> Any:
         """`Filled.to_table` passes its Polars table through here."""
@@ -112,14 +118,18 @@ class SlotLayout:
     def _indexed(self, dataset: Dataset, matrix: np.ndarray) -> Any:
         import pandas as pd
 
-        index = pd.Index(self.names)
-        if index.nlevels == len(self.form.keys):
-            index = index.set_names(list(self.form.keys))
+        index = _index_of(tuple(self.names), self.form.keys).view()
         if not self.ahead:
-            series = pd.Series(matrix[:, 0], index)
-            return series.to_xarray() if self.form.kind == "xarray" else series
-        frame = pd.DataFrame(matrix, index, pd.Index(dataset.time.labels, name=dataset.time.name))
-        return frame.stack().to_xarray() if self.form.kind == "xarray" else frame.T
+            return pd.Series(matrix[:, 0], index)
+        return pd.DataFrame(matrix.T, pd.Index(dataset.time.labels, name=dataset.time.name), index)
+
+    def _gridded(self, dataset: Dataset, matrix: np.ndarray) -> Any:
+        rows = _grid_of(tuple(self.names), self.form.keys)
+        cells = np.append(matrix, np.full_like(matrix[:1], np.nan), axis=0)[rows.to_numpy()]
+        if not self.ahead:
+            return rows.copy(deep=False, data=cells[..., 0])
+        time = {dataset.time.name: dataset.time.labels}
+        return rows.expand_dims(time, axis=-1).copy(data=cells)
 
     @staticmethod
     def _from_polars(table: Any) -> Any:
@@ -127,3 +137,23 @@ class SlotLayout:
         from netmend.tables.pandas_frames import PandasLayout
 
         return PandasLayout(LongLayout(), None, [], {}).to_pandas(table)
+
+
+# The series seldom change, and indexing them takes longer than learning from a slot.
+@lru_cache(maxsize=4)
+def _index_of(names: tuple[Any, ...], keys: tuple[Any, ...]) -> Any:
+    import pandas as pd
+
+    index = pd.Index(list(names))
+    return index.set_names(list(keys)) if index.nlevels == len(keys) else index
+
+
+@lru_cache(maxsize=4)
+def _grid_of(names: tuple[Any, ...], keys: tuple[Any, ...]) -> Any:
+    """A `DataArray` of each series' row, or -1 for none, with labels in the order first given."""
+    import pandas as pd
+
+    index = _index_of(names, keys)
+    rows = pd.Series(np.arange(len(index)), index).to_xarray()
+    order = {dim: index.unique(level).to_numpy() for level, dim in enumerate(rows.dims)}
+    return rows.reindex(order).fillna(-1).astype(np.intp)

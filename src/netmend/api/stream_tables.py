@@ -29,7 +29,7 @@ def values_of(table: pl.DataFrame, roles: Roles, reading: Reading) -> np.ndarray
 def names_of(table: pl.DataFrame, roles: Roles) -> list[Any]:
     """Each row's series. A table with no key holds one series."""
     if len(roles.keys) > 1:
-        return table.select(roles.keys).rows()
+        return list(zip(*(table[key].to_list() for key in roles.keys), strict=True))
     return table[roles.keys[0]].to_list() if roles.keys else [""] * len(table)
 
 

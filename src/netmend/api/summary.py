@@ -10,6 +10,7 @@ import numpy as np
 from netmend.recovery.result import Accuracy, Method
 from netmend.recovery.settings import Settings
 from netmend.status import WORDS
+from netmend.streaming.settings import StreamSettings
 from netmend.tables.dataset import Mended
 from netmend.tables.durations import show_duration
 
@@ -21,7 +22,7 @@ class ColumnSummary:
     cells: dict[str, int]
     method: Method
 
-    def lines(self, interval: float) -> list[str]:
+    def lines(self, interval: float, streamed: bool = False) -> list[str]:
         total = sum(self.cells.values())
         counts = [f"{n:,} {word} ({n / total:.1%})" for word, n in self.cells.items() if n]
         lines = [f"Cells: {', '.join(counts)}."]
@@ -31,10 +32,16 @@ class ColumnSummary:
                 f"{accuracy.interpolation.l1:.1%}). The {100 * interval:g}% intervals held "
                 f"{accuracy.coverage:.0%} of {accuracy.trial_cells:,} trial cells."
             )
+        elif self.cells["filled"] and streamed:
+            lines.append(
+                f"For the error to expect in each fill, see its {100 * interval:g}% interval."
+            )
         elif self.cells["filled"]:
             lines.append("There is too little data to measure the error of the fills.")
         if self.method.unseen_error is not None:
-            lines.append(f"Expected error in series never measured: {self.method.unseen_error:.0%}.")
+            lines.append(
+                f"Expected error in series never measured: {self.method.unseen_error:.0%}."
+            )
         return lines
 
 
@@ -52,6 +59,7 @@ class Summary:
     columns: dict[str, ColumnSummary]
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    streamed: bool = False
 
     @property
     def cells(self) -> dict[str, int]:
@@ -60,7 +68,7 @@ class Summary:
 
     @property
     def accuracy(self) -> Accuracy | None:
-        """The error to expect in the first value column, if there was enough data to tell."""
+        """The error to expect in the first value column, or None for a stream or little data."""
         return next(iter(self.columns.values())).method.accuracy
 
     def to_dict(self) -> dict[str, Any]:
@@ -75,7 +83,7 @@ class Summary:
         )
         for name, column in self.columns.items():
             prefix = f"{name}: " if len(self.columns) > 1 else ""
-            lines += [prefix + line for line in column.lines(self.interval)]
+            lines += [prefix + line for line in column.lines(self.interval, self.streamed)]
         return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
 
 
@@ -96,6 +104,7 @@ def summarise(mended: Mended, settings: Settings, methods: Mapping[str, Method])
         columns=columns,
         notes=dataset.notes,
         warnings=dataset.warnings,
+        streamed=isinstance(settings, StreamSettings),
     )
 
 

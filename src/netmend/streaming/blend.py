@@ -37,6 +37,8 @@ class Blend(Stateful):
         self.known, self.means = np.zeros(0, bool), np.zeros(0)
         self.groups = np.zeros((0, GROUPS), np.int32)
         self.trails = np.zeros((0, 2))
+        # What each series heard from its groups in the latest slot with measurements.
+        self.peers, self.heard_at = np.zeros((0, GROUPS, 2), np.float32), -1
         self.profile = Profile(settings.period, half_life)
         self.search = PeriodSearch(over=settings.period is not None)
         self.common = Common(half_life)
@@ -49,6 +51,7 @@ class Blend(Stateful):
     def rearrange(self, kept: np.ndarray, coords: np.ndarray, now: int) -> None:
         self.memory = extended(self.memory[kept], len(coords))
         self.trails = extended(self.trails[kept], len(coords))
+        self.peers = extended(self.peers[kept], len(coords))
         self.known = extended(self.known[kept], len(coords))
         self.means = extended(self.means[kept], len(coords))
         self.groups = groups_of(coords)
@@ -93,12 +96,15 @@ class Blend(Stateful):
         mem.absorb(self.memory, rows, values, curves, centres[rows], now, self.decay)
         self.known[rows], self.means[rows] = True, self.memory[rows, mem.OFFSETS + mem.LONG_MEAN]
         self.trials.renew(now, self.memory, rows, self.common.coefficients, self.rng)
-        # Before the first measurements there was nothing to go on.
-        return self._tilted(out) if scene.typical > 0 else self.predict(now)
+        if scene.typical == 0:  # Before the first measurements there was nothing to go on.
+            return self.predict(now)
+        self.peers, self.heard_at = peers, now
+        return self._tilted(out)
 
     def predict(self, now: int) -> np.ndarray:
-        silence = np.zeros((len(self.memory), GROUPS, 2), np.float32)
-        return self._tilted(self._estimate(self._scene(now), silence, *NOTHING_MEASURED)[0])
+        # The gate takes silence for a blackout, and then distrusts the low-rank model.
+        peers = self.peers if now == self.heard_at else np.zeros_like(self.peers)
+        return self._tilted(self._estimate(self._scene(now), peers, *NOTHING_MEASURED)[0])
 
     def _scene(self, now: int) -> Scene:
         means, known = self.means, np.flatnonzero(self.known)

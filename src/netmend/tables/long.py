@@ -55,9 +55,10 @@ class LongLayout:
     def restore(self, dataset: Dataset, matrices: Matrices, window: slice = ALL) -> pl.DataFrame:
         time = as_labels(dataset.time.labels[window]).alias(dataset.time.name)
         count, slots = len(dataset.keys), len(time)
-        columns = [time.gather(np.repeat(np.arange(slots, dtype=np.uint32), count))]
+        # Indexing, unlike `gather`, plans no query, which a stream would pay for in every slot.
+        columns = [time[np.repeat(np.arange(slots, dtype=np.uint32), count)]]
         for mode, indices in zip(dataset.modes, dataset.keys.T.astype(np.uint32), strict=True):
-            columns.append(as_labels(mode.labels).alias(mode.name).gather(np.tile(indices, slots)))
+            columns.append(as_labels(mode.labels).alias(mode.name)[np.tile(indices, slots)])
         columns += [as_column(name, m[:, window].T.ravel()) for name, m in matrices.items()]
         shape = (count, len(dataset.time.labels))
         columns += [carried.gather(shape, window) for carried in self.carried.values()]
