@@ -14,7 +14,8 @@ from samples import assert_is_traffic, by_labels, long_table, long_text, matrix_
 
 import netmend
 from netmend import NetmendError
-from netmend.formats import sources
+from netmend.formats import json_lines, sources
+from netmend.tables.options import Reading
 
 AS_SAVED = {
     "semicolons and decimal commas": lambda t: t.replace(",", ";").replace(".", ","),
@@ -145,6 +146,16 @@ def test_globs_folders_archives_and_partitions(tmp_path):
     long_table().write_parquet(tmp_path / "hive", partition_by="origin")
     for name in ("days", "days/*.gz", "all.zip", "hive"):
         assert_is_traffic(read(tmp_path / name))
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": "), (",", " : ")])
+@pytest.mark.parametrize("late", [{"b": 7}, {"a": 0.5}, {"a": None, "b": 7}, {"n": {"y": 7}}])
+def test_json_keys_and_types_that_first_appear_late_are_kept(late, separators):
+    rows = [{"a": 1, "n": {"x": 1}}] * 3000 + [late]
+    text = "\n".join(json.dumps(row, separators=separators) for row in rows)
+    table = json_lines.read(sources.Source("t.jsonl", text.encode()), Reading())
+    last = {name: x for name, x in table.row(-1, named=True).items() if x and name != "#line"}
+    assert last in ({"b": 7}, {"a": 0.5}, {"n.y": 7})
 
 
 def test_json_arrays_and_nested_labels(tmp_path):

@@ -1,8 +1,8 @@
 """JSON Lines, or one JSON array of records."""
 
-import io
 import json
 import re
+from contextlib import suppress
 from typing import IO, Any
 
 import polars as pl
@@ -19,14 +19,36 @@ def read(source: Source, reading: Reading) -> pl.DataFrame:
     if not data or data.isspace():
         raise NetmendError(f"{source.name} is empty")
     try:
-        table = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
+        table = _read_lines(data)
     except (pl.exceptions.PolarsError, RuntimeError):
         table = _read_record_by_record(source.name, data.decode())
     while nested := [name for name, kind in table.schema.items() if kind == pl.Struct]:
         table = table.unnest(nested, separator=".")
+    if not all(column.null_count() for column in table):
+        return numbered(table, 1)
     return numbered(table, 1).filter(
         table.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     )
+
+
+def _read_lines(data: bytes) -> pl.DataFrame:
+    """Finding the types from every line takes three times as long as reading, so try a few.
+
+    Polars refuses a later value of another type, but drops a later key, so the keys are counted.
+    """
+    with suppress(pl.exceptions.PolarsError):
+        table = pl.read_ndjson(data, infer_schema_length=1000)
+        unread = data.count(b'":') - sum(map(_count_values, table))
+        if unread:
+            unread -= data.count(b'":null') + data.count(b'": null')
+        if not unread and b" :" not in data and b"\t:" not in data:
+            return table
+    return pl.read_ndjson(data, infer_schema_length=None)
+
+
+def _count_values(column: pl.Series) -> int:
+    inner = column.struct.unnest() if column.dtype == pl.Struct else ()
+    return column.count() + sum(map(_count_values, inner))
 
 
 def _read_record_by_record(name: str, text: str) -> pl.DataFrame:
