@@ -36,7 +36,7 @@ from benchmarks.scale_tools import (
     write_mesh,
 )
 from netmend.blockwise.budget import LIBRARY_BYTES
-from netmend.blockwise.windows import LEARNING_COPIES, MEASURED_BYTES, SERIES_BYTES, busiest
+from netmend.blockwise.windows import LEARNING, SERIES_BYTES, busiest
 from netmend.recovery.apply import apply
 from netmend.recovery.plan import learn
 from netmend.recovery.settings import Settings
@@ -117,7 +117,7 @@ def _filled_in_blocks(case, out, share):
     observed = case.observed
     *sides, slots = observed.shape
     series, measured = observed.size // slots, np.isfinite(observed).reshape(-1, slots).sum(axis=0)
-    slot = series * observed.itemsize * LEARNING_COPIES + busiest(measured) * MEASURED_BYTES
+    slot = series * observed.itemsize * LEARNING.copies + busiest(measured) * LEARNING.measured
     room = series * SERIES_BYTES + (share * slots + 1) * slot
     with at_each("blocks", int) as done:
         netmend.fill(observed, period=case.period, out=out, memory=room + min(room, LIBRARY_BYTES))

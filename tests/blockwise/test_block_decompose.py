@@ -18,7 +18,6 @@ ROOMY = "7MB"  # too little for one piece, and enough for the blocks that one pi
 def scratch(tmp_path, monkeypatch):
     (folder := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 2)
     yield
     assert not list(folder.iterdir())
 

@@ -7,15 +7,17 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir, mkstemp
+from threading import Semaphore
 from typing import Any, Protocol
 
-import numba
 import numpy as np
 
 from netmend.blockwise.budget import DEFAULT_BYTES, Budget
 from netmend.compute.threads import thread_map
 from netmend.cp.blocks import in_pairs
 from netmend.errors import NetmendError
+
+TASK_BYTES = 2e9  # of the budget, for each task that reads or builds blocks beside others
 
 Task = Callable[..., Any]
 # Stands for a result that is kept elsewhere. Passed to a task, alone or in a list, it turns
@@ -44,17 +46,23 @@ class Runner(Protocol):
     def chunks(self, delayed: Sequence[Any]) -> list[Handle]:
         """The chunks of a Dask array."""
 
+    def for_tasks_of(self, size: float) -> "Runner":
+        """A runner that may run as many tasks of this many bytes at once as the budget holds."""
+
 
 class Local:
     """Kept arrays go to files in `folder`, which the system caches as far as it has room."""
 
-    def __init__(self, folder: Path, memory: float, threaded: bool) -> None:
-        self.folder = folder
-        self.budget = Budget(memory, vars(numba.config)["NUMBA_NUM_THREADS"] if threaded else 1)
-        self._map: Task = thread_map if threaded else map
+    def __init__(self, folder: Path, budget: Budget) -> None:
+        self.folder, self.budget = folder, budget
+        self._turns = Semaphore(budget.tasks)
 
     def map(self, task: Task, *arguments: Iterable[Any]) -> Iterable[Any]:
-        return self._map(partial(_call, task), *arguments)
+        def in_turn(*each: Any) -> Any:
+            with self._turns:
+                return _call(task, *each)
+
+        return (thread_map if self.budget.tasks > 1 else map)(in_turn, *arguments)
 
     def reduce(self, combine: Task, task: Task, *arguments: Iterable[Any]) -> Any:
         return in_pairs(combine, self.map(task, *arguments))
@@ -70,6 +78,10 @@ class Local:
 
     def chunks(self, delayed: Sequence[Any]) -> list[Handle]:
         return [self.defer(chunk.compute) for chunk in delayed]
+
+    def for_tasks_of(self, size: float) -> "Local":
+        total = self.budget.total
+        return Local(self.folder, Budget(total, max(int(Budget(total).room // size), 1)))
 
     def _kept(self, item: Any) -> Handle:
         if isinstance(item, tuple):
@@ -93,8 +105,11 @@ class Local:
 @contextmanager
 def on_this_machine(memory: float | None, threaded: bool) -> Iterator[Local]:
     """Tasks that use the thread pool themselves must not be `threaded`."""
+    total = memory or DEFAULT_BYTES
+    # Not the number of cores, on which the blocks, and so the answer, would then depend.
+    tasks = max(int(total // TASK_BYTES), 2) if threaded else 1
     with TemporaryDirectory(prefix="netmend-", ignore_cleanup_errors=True) as folder:
-        yield Local(Path(folder), memory or DEFAULT_BYTES, threaded)
+        yield Local(Path(folder), Budget(total, tasks))
 
 
 class _Deferred(partial):

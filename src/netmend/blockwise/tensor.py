@@ -12,9 +12,9 @@ from netmend.blockwise.budget import Budget
 from netmend.blockwise.pieces import Piece
 from netmend.blockwise.runner import Runner
 from netmend.blockwise.source import Source
-from netmend.cp.blocks import LARGE_BLOCK, Block, Blocks, Tally, block_of_cells, cut_points
+from netmend.cp.blocks import Block, Blocks, Tally, block_of_cells, cut_points
 
-BUILD_BYTES = 80  # for each cell, while its block is built
+BUILD_BYTES, BLOCK_BYTES = 64, 16  # for each cell: while its block is built, and afterwards
 DENSE_BYTES, ROW_BYTES = 20, 120  # to read a table in one piece: for each cell, and each row
 
 
@@ -27,7 +27,7 @@ def blocks_of_source(source: Source, runner: Runner, rank: int) -> Blocks:
     outline = source.outline
     shape = outline.shape if outline.modes else (1, *outline.shape)
     keys = outline.keys if outline.modes else np.zeros((1, 1))
-    largest = _largest_block(source, shape, rank, runner.budget)
+    largest, sweep = _block_sizes(source, shape, rank, runner.budget)
     shelf, counts, tallies = source.shelve(), np.zeros(source.slots, np.int64), []
     for (first, stop), (tally, seen) in zip(
         shelf.spans, runner.map(_tally, shelf.pieces), strict=True
@@ -41,7 +41,8 @@ def blocks_of_source(source: Source, runner: Runner, rank: int) -> Blocks:
         list(pairwise(cuts.tolist())),
         [runner.share(keys.astype(np.int32))] * (len(cuts) - 1),
     )
-    return Blocks(shape, cuts, parts, tally, runner.map, runner.derive, runner.reduce)
+    sweeper = runner.for_tasks_of(sweep + BLOCK_BYTES * np.add.reduceat(counts, cuts[:-1]).max())
+    return Blocks(shape, cuts, parts, tally, sweeper.map, runner.derive, sweeper.reduce)
 
 
 def handed_over(blocks: Blocks, runner: Runner) -> Blocks:
@@ -50,15 +51,15 @@ def handed_over(blocks: Blocks, runner: Runner) -> Blocks:
     return replace(blocks, parts=parts, map=runner.map, derive=runner.derive, reduce=runner.reduce)
 
 
-def _largest_block(source: Source, shape: tuple[int, ...], rank: int, budget: Budget) -> int:
-    """Cells that a block may hold. A job with no room for one slot is refused."""
+def _block_sizes(source: Source, shape: tuple, rank: int, budget: Budget) -> tuple[float, float]:
+    """Cells that a block may hold, and a sweep's bytes beside them. No room means a refusal."""
     row = 4 * max(rank, 16)
     # Series' loadings, a few sums of equations, and the copies of the factors that a sweep keeps.
     sweep = row * (3 * source.series + 6 * rank * max(shape[:-1]) + 8 * sum(shape))
     slot = BUILD_BYTES * source.rows / source.slots
     what = f"rank {rank} on {source.series:,} series over {source.slots:,} slots"
     budget.require(sweep + slot, what, "give a lower --rank")
-    return int(min(budget.room / BUILD_BYTES, (budget.room - sweep) / 16, LARGE_BLOCK))
+    return min(budget.room / BUILD_BYTES, (budget.room - sweep) / BLOCK_BYTES), sweep
 
 
 def _tally(piece: Piece) -> tuple[Tally, np.ndarray]:

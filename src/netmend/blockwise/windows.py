@@ -9,10 +9,17 @@ import numpy as np
 from netmend.blockwise.budget import PIECE_BYTES, Budget
 from netmend.blockwise.source import Source
 
+
+class Cost(NamedTuple):
+    """Copies of each cell's float, whether it is measured or not; and bytes for a measured one."""
+
+    copies: float
+    measured: float
+
+
 # What a fill holds at its peak, as `python -m benchmarks.scale costs` measures it.
-SERIES_BYTES = 2000
-MEASURED_BYTES = 250
-LEARNING_COPIES, FILLING_COPIES = 2.5, 6  # of each cell's float, whether it is measured or not
+SERIES_BYTES = 13_000
+LEARNING, FILLING = Cost(2.5, 250), Cost(6, 400)
 ROW_BYTES = 100  # more in one piece: for each row read, and half that for each written
 
 MARGIN_SHARE = 8  # a window is this many margins wide, where they are not too wide already
@@ -53,14 +60,14 @@ class Sizes:
         usual_gap = source.series / measured if measured else 0
         # A gap's length is known only once it has ended or passed `max_gap`.
         least = max(min(int(MARGIN_GAPS * usual_gap), SPARSEST), NARROWEST, (max_gap or 0) + 1)
-        fixed, slot = source.series * SERIES_BYTES, slot_bytes(source, measured, FILLING_COPIES)
+        fixed, slot = source.series * SERIES_BYTES, slot_bytes(source, measured, FILLING)
         fewest = min(4 * least, source.slots)
         what = f"filling {source.series:,} series, even {fewest:,} slots at a time,"
         remedy = "a shorter --max-gap" if least > SPARSEST else "fewer series at once"
         budget.require((fixed + fewest * slot) * 1.12, what, f"give {remedy}")
         room = budget.room - min(budget.room / 10, budget.piece_cells * PIECE_BYTES)
         width = min(int((room - fixed) / slot), source.slots)
-        sampled = int((budget.room - fixed) / slot_bytes(source, measured, LEARNING_COPIES))
+        sampled = int((budget.room - fixed) / slot_bytes(source, measured, LEARNING))
         sampled = min(sampled, source.slots)
         return cls(source.slots, sampled, width, max(min(width // MARGIN_SHARE, WIDEST), least))
 
@@ -100,14 +107,14 @@ def busiest(cells_in_slot: np.ndarray) -> float:
     return float(np.convolve(cells_in_slot, np.ones(run), "valid").max() / run)
 
 
-def slot_bytes(source: Source, measured: float, copies: float) -> float:
+def slot_bytes(source: Source, measured: float, cost: Cost) -> float:
     floats = sum(measure.values.itemsize for measure in source.outline.measures.values())
-    return source.series * copies * floats + measured * MEASURED_BYTES
+    return source.series * cost.copies * floats + measured * cost.measured
 
 
 def one_piece_bytes(source: Source, written: bool) -> float:
     """What filling in memory would take."""
     measured = min(source.rows / source.slots, source.series)
-    cells = source.slots * slot_bytes(source, measured, FILLING_COPIES)
+    cells = source.slots * slot_bytes(source, measured, FILLING)
     rows = source.rows * source.table + source.series * source.slots * written / 2
     return source.series * SERIES_BYTES + cells + rows * ROW_BYTES

@@ -63,6 +63,9 @@ class Cluster:
     def chunks(self, delayed: Sequence[Any]) -> list[Handle]:
         return self.client.compute(list(delayed), priority=DEFERRED)
 
+    def for_tasks_of(self, size: float) -> "Cluster":
+        return self
+
     def _submit(self, task: Task, call: Sequence[Any], priority: int, **where: Any) -> Future:
         return self.client.submit(task, *call, pure=False, priority=priority, **where)
 

@@ -22,6 +22,8 @@ SMALL_BLOCK = 16_000  # cells worth a thread
 GOOD_BLOCK = 250_000  # cells that outweigh the cost of combining a block's equations
 GOOD_SERIES = 100  # the same, for each series in a block
 LARGE_BLOCK = 16_000_000  # bounds the scratch memory of building a block
+# A block costs as much as ten more cells in each series, so many series call for larger ones.
+FEWEST_IN_SERIES, HUGE_BLOCK = 32, 32_000_000
 MANY_BLOCKS = 16
 
 
@@ -106,13 +108,16 @@ class Blocks:
         return [time_factor[start:stop] for start, stop in pairwise(self.cuts)]
 
 
-def cut_points(cells_in_slot: np.ndarray, series: int, largest: int = LARGE_BLOCK) -> np.ndarray:
-    """Cut time into blocks of like size. The cuts, and so the answer, ignore the thread count."""
+def cut_points(cells_in_slot: np.ndarray, series: int, room: float = np.inf) -> np.ndarray:
+    """Cut time into blocks of like size. The cuts, and so the answer, ignore the thread count.
+
+    `room` is the most cells that a block may hold.
+    """
     cells = int(cells_in_slot.sum())
     worthwhile = cells // max(GOOD_BLOCK, GOOD_SERIES * series)
     wanted = max(min(worthwhile, MANY_BLOCKS), min(cells // SMALL_BLOCK, 2), 1)
     count = 1 << (wanted.bit_length() - 1)
-    while cells > count * largest:
+    while cells > count * min(max(LARGE_BLOCK, FEWEST_IN_SERIES * series), HUGE_BLOCK, room):
         count *= 2
     inner = np.searchsorted(np.cumsum(cells_in_slot), np.arange(1, count) * cells / count) + 1
     return np.unique([0, *inner, len(cells_in_slot)])
