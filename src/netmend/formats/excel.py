@@ -88,6 +88,13 @@ def _table(rows: list[tuple[Any, ...]], name: str) -> pl.DataFrame:
     return without_blanks(numbered(pl.DataFrame(columns), above + 1))
 
 
+def _survives(value: Any) -> bool:
+    """Whether openpyxl writes it faithfully unaided, which is much the quicker way."""
+    if isinstance(value, float):
+        return float(f"{value:.16g}") == value
+    return isinstance(value, str) and value[:1].isalnum() and value.isprintable()
+
+
 def write(table: pl.DataFrame, file: IO[bytes]) -> None:
     openpyxl = require("openpyxl", "files")
     if len(table) >= MAX_ROWS or table.width > MAX_COLUMNS:
@@ -99,6 +106,8 @@ def write(table: pl.DataFrame, file: IO[bytes]) -> None:
     sheet = book.create_sheet("filled")
 
     def cell(value: Any) -> Any:
+        if _survives(value):
+            return value
         # A sheet's numbers are floats, so a larger integer goes in as text.
         if isinstance(value, str) or (isinstance(value, int) and abs(value) > 2**53):
             text, kind = re.sub(r"[\0-\x08\x0b\x0c\x0e-\x1f]", "\ufffd", str(value)), "s"

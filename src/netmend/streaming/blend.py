@@ -140,11 +140,8 @@ class Blend(Stateful):
             own = self.memory[part], rows[measured] - start, values[measured]
             pull_to_last(*own, scene.now, out[0, part])
 
-        if series <= CHUNK:
-            estimate_chunk(0)
-        else:
-            with serial_blas():
-                list(thread_map(estimate_chunk, range(0, series, CHUNK)))
+        with serial_blas():
+            list((map if series <= CHUNK else thread_map)(estimate_chunk, range(0, series, CHUNK)))
         return out, centres, units
 
     def _tilted(self, out: np.ndarray) -> np.ndarray:

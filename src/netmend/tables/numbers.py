@@ -28,7 +28,11 @@ def looks_numeric(column: pl.Series) -> bool:
     """Mostly numbers, so that one bad cell is reported instead of making the column a key."""
     if not is_text(column):
         return column.dtype.is_numeric() or column.dtype == pl.Null
-    text = _present(column.gather_every(len(column) // 2000 + 1)).drop_nulls()
+    sample = column[:: len(column) // 2000 + 1].cast(pl.String).drop_nulls()
+    # Plain numbers need no patterns, which a wide table would compile for every column.
+    if 2 * np.isfinite(sample.cast(pl.Float64, strict=False).to_numpy()).sum() >= len(sample):
+        return True
+    text = _present(sample).drop_nulls()
     grouped = rf"\d{{1,3}}(,\d{{3}})+(\.\d+)?|\d{{1,3}}((\.|{_SPACES})\d{{3}})+,\d+|\d+( \d{{3}})+"
     plain = r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
     numeric = text.str.replace_all(_SPACES, " ").str.contains(rf"^[-+]?({plain}|{grouped})$")
@@ -47,9 +51,10 @@ def parse_numbers(table: pl.DataFrame, name: str, decimal: str | None = None) ->
     elif not (column.dtype.is_numeric() or column.dtype in (pl.Null, pl.Boolean)):
         raise NetmendError(f"column {name!r} holds {column.dtype}, not numbers; see --values")
     column = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
-    _refuse(table, name, column.is_infinite(), "is infinite")
     floats = column.to_numpy()
-    if source.dtype.is_float() or column.is_between(-EXACT_FLOATS, EXACT_FLOATS, "none").all():
+    if np.isinf(floats).any():
+        _refuse(table, name, column.is_infinite(), "is infinite")
+    if source.dtype.is_float() or not (np.abs(floats) >= EXACT_FLOATS).any():
         return Numbers(floats)
     return Numbers(floats, _integers(source, floats))
 
