@@ -130,3 +130,30 @@ def test_the_names_of_column_levels_are_keys():
     columns = pd.MultiIndex.from_tuples(PAIRS, names=["site", "peer"])
     sums = netmend.fill(pd.DataFrame(traffic().T, TIMES, columns), sum_by="site").values
     assert sums["value"].iloc[1] == traffic()[1:, 0].sum()
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize(
+    ("lives", "totals"),
+    [
+        ([(0, 400), (0, 360)], (200, 200)),
+        ([(40, 400), (0, 400)], (200, 200)),
+        ([(0, 400), (0, 100)], (200, 100)),
+        ([(0, 400), (0, 360), (360, 400)], (200, 200)),
+    ],
+    ids=["silent at the end", "silent at the start", "retired", "renamed"],
+)
+def test_a_sum_loses_a_member_only_to_retirement(lives, totals, in_blocks, tmp_path):
+    rows = [
+        (1_772_409_600 + 300 * t, f"h{n}", 100.0)
+        for n, life in enumerate(lives)
+        for t in range(*life)
+    ]
+    table = pl.DataFrame(rows, ["time", "host", "value"], orient="row")
+    if not in_blocks:
+        sums = netmend.fill(table, sum_by=[]).values
+    else:
+        table.write_parquet(tmp_path / "in.parquet")
+        netmend.fill(tmp_path / "in.parquet", sum_by=[], out=tmp_path / "out")
+        sums = pl.read_parquet(tmp_path / "out").sort("time")
+    np.testing.assert_allclose(sums["value"][[0, -1]], totals, rtol=0.01)

@@ -198,3 +198,8 @@ def test_a_port_in_use_gives_one_line(server, monkeypatch, capsys):
 def test_the_benchmark_runs(programs, capsys):
     benchmark.main(["--quick"])
     assert "16 series" in capsys.readouterr().out
+
+
+def test_a_live_sum_that_lost_a_member_is_not_called_measured(replayed):
+    page = replayed(140, 195, sum_by=["site"])
+    assert page["netmend_sent_increase_summed_status"] == {None: 3}

@@ -80,3 +80,11 @@ def test_an_array_of_counters():
     values = netmend.fill([[0, 10, nan, 40, 45]], counter=True).values
     assert values[0, [1, 4]].tolist() == [10, 5]
     assert values[0, 2:4].sum() == pytest.approx(30)
+
+
+def test_percentiles_know_of_a_burst_inside_a_gap():
+    rises = np.random.default_rng(0).integers(90, 110, 100)
+    rises[40:60] *= 10
+    counts = [None if 40 <= t < 59 else count for t, count in enumerate(np.cumsum(rises).tolist())]
+    p90 = netmend.fill(readings(counts), counter=True).quantile(0.9)
+    assert p90["value"][0] == pytest.approx(np.quantile(rises, 0.9), rel=0.15)

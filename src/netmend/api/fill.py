@@ -19,7 +19,7 @@ from netmend.recovery.result import Estimate, Percentiles
 from netmend.recovery.settings import Settings
 from netmend.status import Status
 from netmend.storage import PathLike
-from netmend.tables.activity import in_long_gaps
+from netmend.tables.activity import in_long_gaps, inactive_in_sums
 from netmend.tables.dataset import Dataset, Mended, TimeAxis
 from netmend.tables.durations import parse_duration
 from netmend.tables.options import Names, Reading, as_names
@@ -111,7 +111,10 @@ def fill_dataset(
     for name, measure in dataset.measures.items():
         if len(measures) > 1 and np.isnan(measure.values).all():
             raise NetmendError(f"column {name!r} has no measured value; leave it out with --values")
-        idle = _either(measure.inactive, downtime)
+        idle = measure.inactive
+        if group is not None and idle is not None:
+            idle = inactive_in_sums(idle, group, dataset.time)
+        idle = _either(idle, downtime)
         unknown = None
         if max_gap is not None:
             missing = np.isnan(measure.values)
@@ -121,6 +124,10 @@ def fill_dataset(
         quantile: Callable[[float], Percentiles] = recovery.quantile
         if measure.spans is not None:
             estimate = hold_to_totals(estimate, measure.spans, unknown)
+            means = np.where(
+                estimate.values == recovery.estimate.values, recovery.means, estimate.values
+            )
+            quantile = replace(recovery, estimate=estimate, means=means).quantile
         if group is not None:
             total, estimate = sum_groups(estimate, group, unknown)
             measures[name] = replace(total, derived=(*measure.derived, "summed"))

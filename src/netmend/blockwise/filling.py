@@ -22,6 +22,7 @@ from netmend.recovery.plan import panel_of
 from netmend.recovery.result import Method
 from netmend.recovery.settings import Settings
 from netmend.storage import PathLike
+from netmend.tables.activity import lifespans_in_sums
 from netmend.tables.dataset import Dataset
 from netmend.tables.durations import DAY
 from netmend.tables.long import added_columns
@@ -62,7 +63,10 @@ def fill_source(source: Source, runner: Runner, order: Order, out: PathLike) -> 
             raise nothing_observed()
         cells = np.full(source.slots, source.series) if dense else shelf.cells_in_slot
         sizes = Sizes.of(source, busiest(cells), runner.budget, order.max_gap)
-        shared = runner.share(replace(job, lifespans=_lifespans(source, shelf, order.reading)))
+        lifespans = _lifespans(source, shelf, order.reading)
+        if job.group is not None:
+            lifespans = [lifespans_in_sums(own, job.group, job.outline.time) for own in lifespans]
+        shared = runner.share(replace(job, lifespans=lifespans))
         lessons = _learn(source, shelf, shared, sizes, cells, order.settings)
         counts = _fill(shelf, shared, lessons, sizes, folder)
         methods, doubts = zip(*runner.map(_findings, lessons), strict=True)

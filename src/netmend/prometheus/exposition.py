@@ -13,7 +13,7 @@ from netmend.formats.openmetrics import FAMILIES
 from netmend.prometheus.learner import Latest
 from netmend.prometheus.source import present
 from netmend.status import Status
-from netmend.tables.durations import SECOND
+from netmend.tables.durations import DAY, SECOND
 from netmend.tables.totals import sum_groups
 
 _AGE = "The time from the last measured slot to the latest one."
@@ -116,12 +116,17 @@ def _columns(latest: Latest) -> list[list[float]]:
 
 
 def summed(latest: Latest, keys: list[str]) -> Latest:
-    """The sums over every label but `keys`. A sum is as old as its oldest active member."""
+    """The sums over every label but `keys`. A sum is as old as its oldest active member.
+
+    For a day after a member falls silent, a sum that has had to leave it out is `unsupported`.
+    """
     numbers: dict[tuple[tuple[str, str], ...], int] = {}
     kept = (tuple((key, own[key]) for key in keys if key in own) for own in latest.labels)
     group = np.array([numbers.setdefault(own, len(numbers)) for own in kept])
     _, estimate = sum_groups(latest.estimate, group, None)
     active = latest.estimate.status != Status.INACTIVE
+    short = np.bincount(group, ~active & (latest.ages <= DAY / SECOND)) > 0
+    estimate.status[short & (estimate.status != Status.INACTIVE)] = Status.UNSUPPORTED
     oldest, newest = np.zeros(len(numbers)), np.full(len(numbers), np.inf)
     np.maximum.at(oldest, group[active], latest.ages[active])
     np.minimum.at(newest, group, latest.ages)
