@@ -221,3 +221,9 @@ def test_writing_in_pieces_leaves_no_seam(tmp_path, monkeypatch, ending):
     monkeypatch.setattr("netmend.tables.long._PIECE_ROWS", 20)
     filled.save(tmp_path / f"pieces.{ending}")
     assert (tmp_path / f"pieces.{ending}").read_text() == (tmp_path / f"whole.{ending}").read_text()
+
+
+def test_an_openmetrics_file_in_a_folder_is_no_input(tmp_path):
+    (tmp_path / "in.csv").write_text("t,n\n1,5\n2,\n3,5\n")
+    (tmp_path / "filled.om").write_text("# EOF\n")
+    assert netmend.fill(tmp_path).values["n"].to_list() == pytest.approx([5, 5, 5])

@@ -186,3 +186,19 @@ def test_durations():
     for bad in ("soon", "0s", "-5m", "5 parsecs"):
         with pytest.raises(NetmendError, match="length of time"):
             parse_duration(bad)
+
+
+@pytest.mark.parametrize(
+    ("zone", "form"),
+    [("Europe/Paris", "%Z"), ("America/New_York", "%Z"), ("Asia/Shanghai", "%z %Z")],
+)
+def test_names_of_zones_are_read_across_clock_changes(zone, form):
+    ticks = (1_792_800_000 + 3600 * np.arange(300)) * 10**6
+    times = pl.Series(ticks).cast(pl.Datetime("us", zone)).dt.to_string(f"%F %T {form}")
+    axis = read(pl.DataFrame({"time": times, "value": 1.0})).time
+    np.testing.assert_array_equal(axis.ticks, ticks)
+
+
+def test_a_name_of_several_zones_is_refused():
+    with pytest.raises(NetmendError, match="CST"):
+        read(pl.DataFrame({"time": ["2026-03-02 00:00 CST", "2026-03-02 00:05 CST"], "value": 1.0}))

@@ -103,7 +103,7 @@ def _members(file: Path) -> Iterator[Source]:
 
 def _is_data(path: PurePath) -> bool:
     hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
-    return not hidden and format_of(path) is not None
+    return not hidden and format_of(path) not in (None, "om")  # OpenMetrics is only written.
 
 
 def _read(name: str, stream: Any, size: int = 0) -> Source:

@@ -9,8 +9,13 @@ import polars as pl
 from netmend.errors import NetmendError
 from netmend.tables.durations import SECOND
 
+# Hours east of UTC. Names that stand for several zones, such as CST, IST and PST, are left out.
+_ZONES = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SAST": 2, "HKT": 8}
+_ZONES |= {"JST": 9, "KST": 9, "AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6}
 _OFFSET = r"(?i)(:\d\d(?:[.,]\d+)?(?: ?[ap]m)?|T\d{4,6})"
-_OFFSET += r"( ?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?))$"
+_OFFSET += rf"( ?(?:Z|UTC|GMT|{'|'.join(_ZONES)}|"
+_OFFSET += r"(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?(?: [A-Z]{3,5})?))$"
 _DAY_FIRST = [f"%d{mark}%m{mark}{year}" for year in ("%y", "%Y") for mark in "/.-"]
 _MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for year in ("%y", "%Y") for mark in "/-"]
 _NAMED = ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y"]
@@ -101,7 +106,7 @@ def _read(text: pl.Series, patterns: list[str]) -> tuple[pl.Series, str]:
 def _offsets(suffixes: pl.Series) -> pl.Series:
     def ticks(suffix: str) -> int:
         if not (found := re.search(r"([-+])(\d\d):?(\d\d)?", suffix)):
-            return 0
+            return _ZONES.get(suffix.strip().upper(), 0) * 3600 * SECOND
         minutes = 60 * int(found[2]) + int(found[3] or 0)
         return int(np.copysign(minutes * 60 * SECOND, int(found[1] + "1")))
 
