@@ -8,7 +8,7 @@ from netmend.compute.rows import Rows
 from netmend.cp.blocks import series_grid
 from netmend.recovery.estimators.relatives import Groups
 from netmend.recovery.estimators.smoothers import REACHES, local_means
-from netmend.recovery.gaps import Gaps, Pattern
+from netmend.recovery.gaps import HIDDEN_SHARE, Gaps, Pattern
 from netmend.recovery.network import Network
 from netmend.recovery.panel import Panel, mirrors, spots_where
 from netmend.recovery.period import find_period
@@ -95,7 +95,7 @@ def test_trial_gaps_are_as_long_and_as_shared_as_the_real_ones(length, shared_by
     hidden = np.zeros(lost.shape, bool)
     hidden[panel.spots] = Pattern(panel, lost, None).hide(rng)
     gaps = Gaps.of(hidden)
-    assert 0.05 < hidden.mean() < 0.2
+    assert 0.05 < hidden.mean() < 0.25
     assert np.median(gaps.lengths.repeat(gaps.lengths)) == length
     assert hidden.reshape(-1, shared_by, 3000).all(axis=1).mean() > 0.8 * hidden.mean()
 
@@ -103,8 +103,8 @@ def test_trial_gaps_are_as_long_and_as_shared_as_the_real_ones(length, shared_by
 def test_random_sampling_is_mimicked_by_single_cells():
     panel = panel_of(x := sampled(np.ones((6, 6, 3000)), 0.1))
     hidden = Pattern(panel, np.isnan(x).reshape(36, -1), None).hide(np.random.default_rng(1))
-    assert 0.1 < hidden.mean() < 0.14
-    assert (hidden[1:] & hidden[:-1]).mean() < 0.025
+    assert hidden.mean() == pytest.approx(HIDDEN_SHARE, abs=0.02)
+    assert (hidden[1:] & hidden[:-1]).mean() < 1.3 * HIDDEN_SHARE**2
 
 
 @pytest.mark.parametrize("period", [7, 24, 96, 288])

@@ -108,7 +108,13 @@ class Evidence:
         self.standard.restore(modelled, series)
         warped = left + shares * (right - left)
         level = self.standard.mean.take(series)
-        offsets = np.vstack([left, right, means[:, VALUE], level, warped, modelled])
+        outer = panel.cells.values.take(panel.second_neighbours(spots, near))
+        lows, highs = (
+            np.minimum([left, outer[0]], [right, outer[1]]),
+            np.maximum([left, outer[0]], [right, outer[1]]),
+        )
+        median = (lows.max(axis=0) + highs.min(axis=0)) / 2
+        offsets = np.vstack([left, right, outer, median, means[:, VALUE], level, warped, modelled])
 
         base, roughness = offsets.mean(axis=0), self.roughness.take(series)
         offsets -= base

@@ -6,7 +6,7 @@ import numpy as np
 
 from netmend.recovery.panel import Panel, Spots
 
-HIDDEN_SHARE = 0.12
+HIDDEN_SHARE = 0.17
 ENOUGH_SCATTER = 200_000  # cells; hiding more only makes the trial less like the real thing
 LENGTH_CLASSES = 32
 SIZE_CLASSES = 4

@@ -15,7 +15,7 @@ CORRECTION, BELOW, ABOVE, LEAN, WEIGHTS = range(5)
 BATCH = 512
 EPOCHS = 8
 STEPS = (10, 1500)
-JITTER = 0.12
+JITTER = 0.15
 SIZE_CAP = 0.98  # the quantile of uncertainty past which a cell counts for no more
 SOFT_CORNER = 0.2  # the absolute error is rounded off within this many units
 

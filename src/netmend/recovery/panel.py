@@ -97,6 +97,11 @@ class Panel:
         _find_neighbours(self.cells, spots, itself, found)
         return found
 
+    def second_neighbours(self, spots: Spots, near: Neighbours) -> np.ndarray:
+        """The places next beyond `near`, shape (2, spots); at a series' end, the last there is."""
+        first, end = (self.cells.starts.take(spots.series + side) for side in (0, 1))
+        return np.array([np.maximum(near.left - 1, first), np.minimum(near.right + 1, end - 1)])
+
 
 @kernel
 def _find_neighbours(cells: Rows, spots: Spots, itself: bool, found: Neighbours) -> None:

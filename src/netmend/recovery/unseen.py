@@ -15,6 +15,7 @@ from netmend.recovery.statistics import expectile_multiple
 
 FOLDS = 6
 TRIAL_CELLS = 60_000
+TRIAL_SERIES = 10_000
 FEWEST_SERIES = 20
 CANDIDATES = 5
 MIXES = 300
@@ -85,7 +86,7 @@ def learn_unseen(panel: Panel, signed: bool, settings: Settings) -> Unseen:
     series, rng = int(np.count_nonzero(panel.counts)), np.random.default_rng([settings.seed, 0x05])
     learnable = series >= FEWEST_SERIES and tensor_model(panel, signed).keys.shape[1] > 1
     unseen = Unseen(np.eye(CANDIDATES)[0], (-3, 0, 3), _typical(panel), -np.inf if signed else 0.0)
-    panel = _some_slots(panel, rng)
+    panel = _some_slots(_some_nodes(panel, rng), rng)
     folds, trials = panel.cells.spread(rng.permutation(len(panel.keys)) % FOLDS), []
     for hidden in (folds == fold for fold in range(FOLDS)):
         if hidden.any() and not hidden.all():
@@ -154,6 +155,18 @@ def _best_mix(
     # A few series prove little, so what goes beyond gravity must win by a margin.
     scores *= 1 + 2 / np.sqrt(series) * mixes[:, 2:].sum(axis=1)
     return mixes[scores <= 1.01 * scores.min()].mean(axis=0)
+
+
+def _some_nodes(panel: Panel, rng: np.random.Generator) -> Panel:
+    """The series among a share of the nodes, if there are over `TRIAL_SERIES`."""
+    first = panel.keys[:, :2]
+    share = (TRIAL_SERIES / len(first)) ** (1 / first.shape[1])
+    kept = (rng.random(first.max() + 1) < share)[first].all(axis=1)
+    if np.count_nonzero(panel.counts[kept]) < FEWEST_SERIES:
+        return panel
+    cells = panel.cells.where(panel.cells.spread(kept))
+    starts = np.append(cells.starts[:-1][kept], cells.starts[-1])
+    return Panel(cells._replace(starts=starts), panel.keys[kept], panel.slots)
 
 
 def _some_slots(panel: Panel, rng: np.random.Generator) -> Panel:

@@ -18,8 +18,8 @@ from netmend.cp.problem import Problem
 from netmend.recovery.panel import Panel, Spots
 
 FIRST_NOISE = 0.3  # of the RMS
+FEW = 30  # cells in a series; with fewer, smoothing does not repay its time
 SWEEPS = 6  # between estimates of the noise
-STRICTNESS = 0.6  # under 1, since the blend forgives overfitting more than missed structure
 
 
 @dataclass(frozen=True)
@@ -34,32 +34,38 @@ class LowRank:
     fold: int
     loss: Loss
     rank: int
+    strictness: float = 1.0  # components under this share of pure noise's strength are removed
     noise: float = FIRST_NOISE
     model: Model | None = None
+    full: bool = False  # whether every component it may have is clearly more than noise
     phase: int = 0
 
     def fitted(self, panel: Panel, values: np.ndarray, stages: int, seed: int) -> "LowRank":
         """Fit to `values`, one for each cell, starting from this model if there is one."""
         shape = self._shape(panel)
-        # Sweeps are quickest with the longest mode last. Only whole time is smoothed, and must be.
-        order = np.argsort(shape) if self.fold > 1 else np.arange(len(shape))
+        # Sweeps are quickest with the longest mode last, but only the last can be smoothed.
+        whole = self.fold == 1 and (panel.slots == max(shape) or panel.size > FEW * len(self.keys))
+        order = np.arange(len(shape)) if whole else np.argsort(shape)
         blocks, noise, model = self._blocks(panel, values, order), self.noise, self.model
         if model:
             model = Model([model.factors[mode] for mode in order])
         for stage in range(stages):
-            problem = self._problem(blocks, noise)
+            problem = self._problem(blocks, noise, shape, smooth=whole)
             schedule = Schedule(max_sweeps=SWEEPS, tol=0, seed=seed * stages + stage)
             model = fit(blocks, problem, schedule, model).model.largest(self.rank)
             noise = _residual_noise(blocks, self.loss, model)
         assert model is not None
         model = Model([model.factors[mode] for mode in np.argsort(order)])
-        return replace(self, noise=noise, model=model, phase=panel.start % self.fold)
+        weakest = prod(np.linalg.norm(f[:, -1]) for f in model.factors) / blocks.tally.scale
+        chance = _noise_strength(noise, shape, panel.size / prod(shape))
+        full = model.rank == self.rank and weakest > 1.3 * chance
+        return replace(self, noise=noise, model=model, full=full, phase=panel.start % self.fold)
 
     def extended(self, panel: Panel, values: np.ndarray) -> "LowRank":
         """The same series and shapes within a fold, over another stretch of time."""
         assert self.model is not None
         blocks = self._blocks(panel, values, np.arange(len(self.model.factors)))
-        penalty = self._problem(blocks, self.noise, self.model.shape)
+        penalty = self._problem(blocks, self.noise, self.model.shape, smooth=self.fold == 1)
         model = fit_last_factor(blocks, penalty, self.model, 2 * SWEEPS)
         return replace(self, model=model, phase=panel.start % self.fold)
 
@@ -87,14 +93,20 @@ class LowRank:
         coords = np.stack([columns[mode] for mode in order], axis=1)
         return blocks_of(Cells(coords, values, tuple(shape[mode] for mode in order)))
 
-    def _problem(self, blocks: Blocks, noise: float, shape: tuple[int, ...] = ()) -> Problem:
-        """Set the penalty that removes components no stronger than those of pure noise."""
-        seen, shape = blocks.tally.cells / prod(blocks.shape), shape or blocks.shape
-        strongest = STRICTNESS * noise * np.sqrt(shape).sum() / np.sqrt(seen)
-        ridge = seen * _curvature(blocks, self.loss) * (strongest / 2) ** (2 - 2 / len(shape))
-        rank = min(self.rank, prod(shape) // max(shape))
-        problem = Problem(self.loss, rank, ridge, ridge * (self.fold == 1), self.loss.code.poisson)
+    def _problem(self, blocks: Blocks, noise: float, shape: tuple, smooth: bool) -> Problem:
+        """Set the penalty that removes components too weak to tell from noise."""
+        seen = blocks.tally.cells / prod(blocks.shape)
+        weakest = self.strictness * _noise_strength(noise, shape, seen)
+        ridge = seen * _curvature(blocks, self.loss) * (weakest / 2) ** (2 - 2 / len(shape))
+        supported = int(blocks.tally.cells / sum(blocks.shape) / 1.5)
+        rank = min(self.rank, prod(shape) // max(shape), max(supported, 2))
+        problem = Problem(self.loss, rank, ridge, ridge * smooth, self.loss.code.poisson)
         return problem.scaled(problem.penalty_unit(blocks.tally, len(shape)))
+
+
+def _noise_strength(noise: float, shape: tuple, seen: float) -> float:
+    """The norm of the strongest component that a fit would find in pure noise."""
+    return noise * np.sqrt(shape).sum() / np.sqrt(seen)
 
 
 def _curvature(blocks: Blocks, loss: Loss) -> float:

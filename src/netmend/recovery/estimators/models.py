@@ -16,6 +16,7 @@ Estimator = Callable[[Spots], np.ndarray]
 RANK = 16
 MANY_CELLS = 600_000  # past this a model grows less, to keep the fill quick
 SMALL = 100_000  # cells of the tensor; under this no model grows, to answer at once
+LENIENT = 0.6  # where low rank is what works, missed structure costs more than overfitting
 MAX_MODES = 3
 
 
@@ -36,7 +37,9 @@ class Models:
             if not _deserves_more(model, panel, values):
                 return model
             growth = 3 if panel.size < MANY_CELLS else 2
-            return replace(model, rank=growth * RANK).fitted(panel, values, growth, seed)
+            return replace(model, rank=growth * RANK, strictness=LENIENT).fitted(
+                panel, values, growth, seed
+            )
 
         matrix = LowRank(np.arange(len(panel.keys), dtype=np.int32)[:, None], 1, Expectile(), RANK)
         folded = replace(matrix, fold=period) if period else None
@@ -78,7 +81,7 @@ class Models:
 
 def _deserves_more(model: LowRank, panel: Panel, values: np.ndarray) -> bool:
     """Whether it uses all its components, explains something, and keeps up with interpolation."""
-    if len(panel.keys) * panel.slots < SMALL or not model.model or model.model.rank < RANK:
+    if len(panel.keys) * panel.slots < SMALL or not model.full:
         return False
     missed = np.abs(values - model.at(panel.spots)).mean()
     return missed < min(np.abs(panel.jumps(values)).mean(), 0.7 * np.abs(values).mean())
