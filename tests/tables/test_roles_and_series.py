@@ -132,3 +132,42 @@ def test_gaps_among_tiny_values_are_warned_of():
     matrix = rng.exponential(1, (3, 200)) * [[1], [1000], [1000]]
     assert "--absent zero" in read(long_table(np.where(matrix < 0.5, np.nan, matrix))).warnings[0]
     assert not read(long_table(np.where(rng.random((3, 200)) < 0.2, np.nan, matrix))).warnings
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.1 Mb/s", "512 kb/s", None, "0", "2Gbps"], [1_100_000, 512_000, np.nan, 0, 2e9]),
+        (["1,5 KiB/s", "12 B/s", "n/a"], [1536, 12, np.nan]),
+        (["250 µs", "12 ms", "1.2 s"], [0.25, 12, 1200]),
+        (["12.5%", "3%"], [12.5, 3]),
+    ],
+)
+def test_values_with_units(cells, expected):
+    np.testing.assert_array_equal(matrix_of(read(with_values(cells)))[0], expected)
+
+
+@pytest.mark.parametrize("cell", ["3 MB/s", "3 ms", "3", "3 furlongs"])
+def test_a_unit_is_never_guessed(cell):
+    with pytest.raises(NetmendError, match=f"row 2: .*'{cell}'"):
+        read(with_values(["1 Mb/s", "2 Mb/s", cell]))
+
+
+def test_a_ports_speed_is_no_value():
+    assert list(read(long_table().with_columns(speed=pl.lit("10 Gbps"))).measures) == ["value"]
+
+
+def test_a_wide_tables_series_may_be_named_like_a_key():
+    columns = dict(zip(["TO", "NY", "LA"], traffic() + 0.25, strict=True))
+    assert read(pl.DataFrame({"time": range(48), **columns})).shape == (3, 48)
+
+
+def test_a_zabbix_history_table():
+    rng = np.random.default_rng(0)
+    rows = [
+        (item, 1_772_409_600 + 60 * t + item, rng.random(), int(rng.integers(10**9)))
+        for t in range(30)
+        for item in (1, 2, 3)
+    ]
+    dataset = read(pl.DataFrame(rows, ["itemid", "clock", "value", "ns"], orient="row"))
+    assert (dataset.shape, list(dataset.measures)) == ((3, 30), ["value"])

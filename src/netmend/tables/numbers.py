@@ -7,6 +7,7 @@ import polars as pl
 
 from netmend.errors import NetmendError
 from netmend.tables.columns import is_text, locate, on_every_core
+from netmend.tables.units import in_base_units, split_units
 
 EXACT_FLOATS = 2**53
 # "U" is rrdtool's unknown, and words that begin with # are spreadsheet errors.
@@ -39,15 +40,28 @@ def looks_numeric(column: pl.Series) -> bool:
     return 2 * numeric.sum() >= len(text)
 
 
+def has_units(column: pl.Series) -> bool:
+    """Mostly numbers with a unit, like `3 Mb/s`."""
+    if not is_text(column):
+        return False
+    text = _present(column[:: len(column) // 2000 + 1]).drop_nulls()
+    return 2 * split_units(text)[1].count() >= len(text) > 0
+
+
 def parse_numbers(table: pl.DataFrame, name: str, decimal: str | None = None) -> Numbers:
     column = source = table[name]
     if is_text(column):
         source = column.cast(pl.String)
         column = on_every_core(source, lambda c: c.cast(pl.Float64, strict=False))
         if decimal == "," or column.null_count() > source.null_count():
-            source = _plain(table, name, decimal)
+            text, units = _present(source), None
+            if has_units(source):
+                text, units = split_units(text)
+            source = _plain(table, text.alias(name), decimal)
             column = source.cast(pl.Float64, strict=False)
             _refuse(table, name, column.is_null() & source.is_not_null(), "is not a number")
+            if units is not None:
+                column = source = in_base_units(table, source, units)
     elif not (column.dtype.is_numeric() or column.dtype in (pl.Null, pl.Boolean)):
         raise NetmendError(f"column {name!r} holds {column.dtype}, not numbers; see --values")
     column = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
@@ -74,9 +88,9 @@ def _present(column: pl.Series) -> pl.Series:
     return text.set(text.str.contains(_MISSING).fill_null(False), None)
 
 
-def _plain(table: pl.DataFrame, name: str, decimal: str | None) -> pl.Series:
+def _plain(table: pl.DataFrame, text: pl.Series, decimal: str | None) -> pl.Series:
     """The column with a decimal point and no thousands marks."""
-    text = _present(table[name])
+    name = text.name
     if decimal != "," and not text.str.contains(f",|{_SPACES}").any():
         return text
     fits = {mark: _written_with(text, mark) for mark in (decimal or ".,")}

@@ -7,7 +7,7 @@ import polars as pl
 
 from netmend.errors import NetmendError
 from netmend.tables.columns import data_columns, is_text
-from netmend.tables.numbers import looks_numeric
+from netmend.tables.numbers import has_units, looks_numeric
 from netmend.tables.options import Names, Reading, as_names, listed
 from netmend.tables.spellings import looks_like_a_date
 
@@ -17,7 +17,7 @@ _NODE = r"(node|host|router|device|site|pop|region|city|as|asn|ip|addr|address|p
 _ORIGIN = rf"({_NODE}_)?(origin|orig|source|src|from|sender)(_?{_NODE})?"
 _DESTINATION = rf"({_NODE}_)?(destination|dest|dst|target|to|receiver)(_?{_NODE})?"
 _KEY = rf"{_ORIGIN}|{_DESTINATION}|{_NODE}|.*_id|if_?(index|name|descr)|interface|link|vlan|"
-_KEY += r"probe|instance|series|sensor|station|proto|protocol|direction|metric|table"
+_KEY += r"probe|instance|series|sensor|station|proto|protocol|direction|metric|table|(item|host)id"
 _VALUE = r"value|val|(.*_)?(bytes|octets|packets|pkts|[kmg]?bps|count|rtt|latency|traffic)(_.*)?"
 
 
@@ -44,7 +44,9 @@ def find_roles(table: pl.DataFrame, reading: Reading) -> Roles:
     free = [name for name in free if name != time and not _is_date(table[name])]
     free = [name for name in free if not table[name].dtype.is_nested()]
     free = [name for name in free if not _is_row_number(table[name])]
-    numeric = [name for name in free if looks_numeric(table[name])]
+    if time == "clock":  # Zabbix keeps its times' nanoseconds in a column of their own.
+        free = [name for name in free if name != "ns"]
+    numeric = _numeric(table, free)
     if keys is None:
         keys = _find_keys(table, time, free, numeric, values is not None, reading)
     if values is None:
@@ -53,12 +55,23 @@ def find_roles(table: pl.DataFrame, reading: Reading) -> Roles:
             values = [name for name in values if table[name].count()] or values
     if not values:
         raise NetmendError(
-            f"no column of plain numbers among {listed(names)}; "
-            "export the values without units, or name their column with --values"
+            f"no column of numbers among {listed(names)}; "
+            "export the values as plain numbers, or name their column with --values"
         )
     if len({time, *keys, *values}) < 1 + len(keys) + len(values):
         raise NetmendError("a column can have only one role among --time, --keys and --values")
     return Roles(time, keys, values, [n for n in names if n not in {time, *keys, *values}])
+
+
+def _numeric(table: pl.DataFrame, names: list[str]) -> list[str]:
+    """Beside plain values, a few numbers with units, such as ports' speeds, only describe."""
+    plain = {name for name in names if looks_numeric(table[name])}
+    alone = not any(table[name].count() and not _named(_KEY, name) for name in plain)
+    return [
+        name
+        for name in names
+        if name in plain or (has_units(table[name]) and (alone or table[name].n_unique() > 16))
+    ]
 
 
 def resolve(wanted: Names, names: list[str]) -> list[str]:
@@ -85,7 +98,8 @@ def _named(pattern: str, name: str) -> bool:
 def _is_date(column: pl.Series) -> bool:
     if not is_text(column):
         return column.dtype in (pl.Datetime, pl.Date)
-    sample = column.gather_every(len(column) // 9 + 1).drop_nulls()
+    cells = map(column.item, range(0, len(column), len(column) // 9 + 1))
+    sample = [cell for cell in cells if cell is not None]
     return 2 * sum(map(looks_like_a_date, sample)) > len(sample)
 
 
@@ -127,6 +141,7 @@ def _find_keys(
 ) -> list[str]:
     """Columns named like keys, and whichever others are needed to tell rows apart."""
     named = [name for name in free if _named(_KEY, name)]
+    named = [name for name in named if not (name in numeric and _is_series(table, time, name))]
     text = [name for name in free if name not in numeric and name not in named]
     keys = named + text
     unsure = [name for name in numeric if name not in keys and not _named(_VALUE, name)]
@@ -139,6 +154,13 @@ def _find_keys(
         if not any(_tells_series_apart(rows, time, name, rest) for rows in (sample, table)):
             keys.remove(name)
     return pairs_first(keys)
+
+
+def _is_series(table: pl.DataFrame, time: str, name: str) -> bool:
+    """A wide table's column that happens to be called `link`, or `TO` for Toronto."""
+    head = table.head(1000)
+    fractions = head[name].cast(pl.String).str.contains(r"[.,]\d*[1-9]").any()
+    return fractions and 2 * head[name].n_unique() > len(head) > 8 and not _repeats(head, [time])
 
 
 def pairs_first(keys: list[str]) -> list[str]:
