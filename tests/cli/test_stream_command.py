@@ -195,3 +195,25 @@ def test_killed_at_any_moment_it_resumes_to_the_same_bytes(run, tmp_path):
     last = subprocess.run(command, input=text, text=True, capture_output=True, check=True)
     assert out.read_text() == unbroken
     assert "Passed over" in last.stderr and summary.splitlines()[-1] in last.stderr
+
+
+def test_newest_rows_first_are_refused(run):
+    code, _, messages = run(text_of(slots_of_rows()[::-1]))
+    assert code == 2 and "sort them by time" in messages
+
+
+@pytest.mark.parametrize("piece", [300, 10**6])
+def test_no_row_is_lost_when_the_clocks_go_back(run, monkeypatch, piece):
+    monkeypatch.setattr(stream_reader, "BYTES_AT_ONCE", piece)
+    times = pd.date_range("2026-10-25", periods=24, freq="15min", tz="Europe/Paris")
+    rows = [f"{t:%F %T},a,{b},{50 + n % 7}\n" for n, t in enumerate(times) for b in "xyz"]
+    code, out, _ = run(text_of([rows]), "--timezone", "Europe/Paris")
+    assert code == 0
+    pd.testing.assert_frame_equal(frame(out).iloc[:, :4], frame(text_of([rows])), check_dtype=False)
+
+
+def test_a_cumulative_column_is_not_streamed_as_a_rate(run):
+    text = text_of([[f"{stamp(t)},a,b,{100 * t}\n" for t in range(30)]])
+    code, _, messages = run(text)
+    assert code == 2 and "cumulative" in messages
+    assert run(text, "--no-counter")[0] == 0

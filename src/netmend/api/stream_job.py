@@ -69,7 +69,7 @@ class Job:
             for table, closed in gatherer.batches(reader):
                 assert gatherer.plan is not None
                 if self.plan is None:
-                    _refuse_disorder(gatherer.late + sum(c.late for c in closed), len(table))
+                    _refuse_disorder(gatherer.late + sum(c.late for c in closed), gatherer.rows)
                     self._start(gatherer.plan)
                 output = output or Output(gatherer.plan, self.request.long)
                 fresh = [c for c in closed if self.done is None or c.slot > self.done]

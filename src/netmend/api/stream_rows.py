@@ -16,9 +16,11 @@ import polars as pl
 from netmend.api.stream_clock import MAX_JUMP
 from netmend.errors import NetmendError
 from netmend.tables.columns import data_columns, locate
+from netmend.tables.counters import looks_cumulative
 from netmend.tables.durations import parse_duration
-from netmend.tables.grid import place
+from netmend.tables.grid import Placement, place
 from netmend.tables.long import index_series
+from netmend.tables.numbers import parse_numbers
 from netmend.tables.options import Reading, listed
 from netmend.tables.roles import Roles, find_roles
 from netmend.tables.stamps import parse_stamps
@@ -47,7 +49,7 @@ class Plan:
             return None
         roles = find_roles(head, reading)
         series = index_series(head, roles.keys)[2]
-        stamps = parse_stamps(head, roles.time, reading)
+        stamps = parse_stamps(head, roles.time, reading, series)
         ticks = stamps.ticks[stamps.codes]
         visits = pl.DataFrame({"series": series, "tick": ticks}).n_unique()
         spanned = reading.step is not None and np.ptp(ticks) >= parse_duration(reading.step)
@@ -57,11 +59,22 @@ class Plan:
         low, high = np.quantile(ticks, [0.02, 0.98], method="nearest")
         usual = (ticks >= 2 * low - high) & (ticks <= 2 * high - low) | (low == high)
         placed = place(head.filter(usual), roles.time, series[usual], 1, reading)
+        if reading.counter is None:
+            _refuse_counters(placed, roles, reading)
         axis = placed.axis
         return cls(roles, data_columns(head), axis.start, axis.step, placed.binned, axis.clock)
 
     def slots(self, ticks: np.ndarray) -> np.ndarray:
         return (ticks - self.origin + (0 if self.binned else self.step // 2)) // self.step
+
+
+def _refuse_counters(placed: Placement, roles: Roles, reading: Reading) -> None:
+    for name in roles.values:
+        if looks_cumulative(parse_numbers(placed.table, name, reading.decimal), placed):
+            raise NetmendError(
+                f"column {name!r} only ever rises, like a cumulative counter; stream its rate, use "
+                "netmend fill --counter, or pass --no-counter to fill it as it is"
+            )
 
 
 class Closed(NamedTuple):
@@ -81,7 +94,7 @@ class Gatherer:
         self._sorted = 0
         self._open: dict[int, list[np.ndarray]] = {}
         self._front = NOT_YET
-        self.late = self._stray = 0
+        self.late = self._stray = self.rows = 0
 
     def batches(
         self, tables: Iterable[pl.DataFrame]
@@ -90,6 +103,7 @@ class Gatherer:
         for table in chain(tables, [None]):
             if table is not None and len(table):
                 self._table = pl.concat([self._table, table], how="diagonal_relaxed")
+                self.rows += len(table)
             if len(self._table) and self._ready(ended=table is None):
                 if closed := self._sort(ended=table is None):
                     yield self._table, closed
@@ -108,13 +122,16 @@ class Gatherer:
     def _sort(self, ended: bool) -> list[Closed]:
         assert self.plan is not None
         first, closed = self._sorted, []
-        slots = np.zeros(0, np.int64)
+        slots = later = np.zeros(0, np.int64)
         if first < len(self._table):
             stamps = parse_stamps(self._table[first:], self.plan.roles.time, self.reading)
-            slots = self.plan.slots(stamps.ticks)[stamps.codes]
+            passes = np.array([stamps.ticks] * 2) if stamps.passes is None else stamps.passes
+            slots, later = (own[stamps.codes] for own in self.plan.slots(passes))
         edges = np.flatnonzero(np.diff(slots, prepend=NOT_YET, append=NOT_YET)).tolist()
         for start, stop in pairwise(edges):
             slot, rows = int(slots[start]), np.arange(first + start, first + stop)
+            if slot + int(later[start]) <= 2 * self._front:
+                slot = int(later[start])  # Of an hour that comes twice, the pass that is nearer.
             alone = len(rows) == 1 and slot - self._front > STRAY + self.wait
             if alone and stop == len(slots) and not ended:
                 break  # Only the next row can tell whether this one strays.

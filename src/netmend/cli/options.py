@@ -32,7 +32,13 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--repeats", choices=CHOICES["repeats"], help="how to combine rows that share a slot")
     add("--counter", action="store_const", const=True, help="values are cumulative counters")
     add("--counters", dest="counter", type=names, metavar="A,B", help="only these columns are")
-    add("--no-counter", dest="counter", action="store_const", const=False, help="none is")
+    add(
+        "--no-counter",
+        dest="counter",
+        action="store_const",
+        const=False,
+        help="no column is a counter",
+    )
     add("--absent", choices=CHOICES["absent"], help="what a row that is not there means")
     add("--all-pairs", action="store_true", help="also fill pairs that never occur")
     add("--extend", action="store_true", help="also fill before and after a series' life")

@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--sgd-step", type=float, metavar="SIZE", help="where sgd's line search starts")
     options.add_reading(parser)
     for action in parser._actions:
-        if action.dest in BATCH_ONLY:
+        if action.dest in BATCH_ONLY and action.const is not False:
             action.help = argparse.SUPPRESS
 
 

@@ -22,6 +22,7 @@ class Stamps:
     """Row r has the time `ticks[codes[r]]`, which the input wrote as `given[codes[r]]`.
 
     `spell` writes other ticks the same way. `offset` is local time's lead on the first tick.
+    `passes` has each tick's earlier and later reading, which differ as the clocks go back.
     """
 
     given: pl.Series
@@ -31,6 +32,7 @@ class Stamps:
     clock: bool = True
     zoned: bool = False
     offset: int = 0
+    passes: np.ndarray | None = None
 
 
 def parse_stamps(
@@ -157,7 +159,9 @@ def _localised(
         {"tick": first[codes[rows]], "series": 0 * rows if series is None else series[rows]}
     )
     tick = pl.col("tick")
-    back = (tick <= tick.shift()).fill_null(False).cum_max().over("series", tick // (10**13))
+    # Rows of unknown series share their times and come a little out of order.
+    steps_back = tick <= (tick.cum_max() - 1800 * SECOND if series is None else tick.shift())
+    back = steps_back.fill_null(False).cum_max().over("series", tick // (10**13))
     codes[rows[twice.select(back).to_series().to_numpy()]] += len(first)
 
     def spell(ticks: np.ndarray) -> pl.Series:
@@ -167,4 +171,6 @@ def _localised(
     used, codes = np.unique(codes, return_inverse=True)
     ticks = np.concatenate([first, second])[used]
     offset = int(stamps.ticks.min() - first.min())
-    return Stamps(stamps.given.gather(used % len(first)), ticks, codes, spell, True, True, offset)
+    own = used % len(first)
+    passes = np.array([first[own], second[own]])
+    return Stamps(stamps.given.gather(own), ticks, codes, spell, True, True, offset, passes)
