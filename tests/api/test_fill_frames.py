@@ -157,3 +157,8 @@ def test_a_sum_loses_a_member_only_to_retirement(lives, totals, in_blocks, tmp_p
         netmend.fill(tmp_path / "in.parquet", sum_by=[], out=tmp_path / "out")
         sums = pl.read_parquet(tmp_path / "out").sort("time")
     np.testing.assert_allclose(sums["value"][[0, -1]], totals, rtol=0.01)
+
+
+def test_a_length_may_be_a_numpy_timedelta():
+    filled = netmend.fill(long_table(), max_gap=np.timedelta64(5, "m"))
+    assert filled.summary.cells["inactive"] == 2

@@ -140,6 +140,8 @@ def fill_dataset(
 
 def in_slots(length: Length, time: TimeAxis, name: str) -> int:
     """A whole number counts slots; anything else is a length of time."""
+    if isinstance(length, np.timedelta64):
+        length = timedelta(seconds=length / np.timedelta64(1, "s"))
     if isinstance(length, str) and length.strip().isdigit():
         length = int(length)
     if not isinstance(length, str | timedelta):
