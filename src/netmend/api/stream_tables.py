@@ -36,7 +36,8 @@ def names_of(table: pl.DataFrame, roles: Roles) -> list[Any]:
 def slot_of_table(frame: Any, reading: Reading) -> Slot:
     """A long table with a row a series, or a wide one with one row. The time is optional."""
     kind = "pandas" if hasattr(frame, "iloc") else "polars"
-    table = _from_pandas(frame) if kind == "pandas" else frame.lazy().collect()
+    table = _from_pandas(frame) if kind == "pandas" else frame
+    table = table.collect() if isinstance(table, pl.LazyFrame) else table
     if table.is_empty():
         return Slot(Form(kind), [], np.zeros((0, 1)))
     columns = tuple(data_columns(table))
@@ -57,7 +58,7 @@ def slot_of_table(frame: Any, reading: Reading) -> Slot:
     if form.wide:
         return Slot(form, roles.values, values.T, time=time)
     names = names_of(table, roles)
-    if times.n_unique() > 1 and len(set(names)) < len(names):
+    if len(set(names)) < len(names) and times.n_unique() > 1:
         raise NetmendError(
             f"column {roles.time!r} has several times for one series; pass one slot at a time, "
             "or the whole table to Stream.from_history"
