@@ -27,6 +27,7 @@ class Descent(NamedTuple):
     ridge: float
     keep: float
     passes: int
+    guarded: bool = True
 
 
 def keep_share(loss: LossCode, nonnegative: bool) -> float:
@@ -128,13 +129,15 @@ def newton_step(
     hessians: np.ndarray,
     gradients: np.ndarray,
 ) -> None:
-    """Move `chain[1:-1]`, rows `first` onward, by a Newton step that does not raise the objective.
+    """Move `chain[1:-1]`, rows `first` onward, by a Newton step. A guarded one never goes uphill.
 
     `hessians` and `gradients` are scratch space for at least that many rows.
     """
     points, before = chain[1:-1], chain.copy()
     losses = row_equations(cells, first, design, points, loss, hessians, gradients)
     solve_chain(hessians, gradients, chain, springs, descent)
+    if not descent.guarded:
+        return
     start = 0
     # Each stretch of rows that springs join is guarded as one.
     for stop in range(1, len(points) + 1):

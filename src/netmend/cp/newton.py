@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count, pairwise
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,9 @@ SIDE_ROUNDS = 2  # turns that the other modes take on one set of series' equatio
 RETREATS = (1.0, 0.5, 0.1, 0.0)
 MAX_TIME_RMS = 1e3
 
-Stepped = tuple[np.ndarray, Equations]  # some rows of the time factor, and the equations there
+Stepped = tuple[
+    list[np.ndarray], Equations
+]  # runs of rows of the time factor, and the equations there
 
 
 class State(NamedTuple):
@@ -43,7 +45,8 @@ def sweeps(blocks: Blocks, problem: Problem, start: Factors) -> Iterator[tuple[F
         if previous is not None:
             # Momentum grows while it pays, to a ceiling where it last failed.
             ahead = solver.extrapolated(previous, stepped, momentum)
-            trial = solver.step_time(_rescaled(ahead, scales), phase)
+            # An expectile step seldom overshoots, and this one is checked as a whole just below.
+            trial = solver.step_time(_rescaled(ahead, scales), phase, problem.loss.code.poisson)
             if trial.objective <= state.objective:
                 momentum, ceiling = min(ceiling, 1.1 * momentum), min(1.0, 1.02 * ceiling)
             else:
@@ -81,24 +84,24 @@ class _Solver:
         if problem.smooth:
             self.seen = np.concatenate(list(blocks.map(_seen_slots, blocks.parts)))
 
-    def step_time(self, factors: Factors, phase: int) -> State:
+    def step_time(self, factors: Factors, phase: int, guarded: bool = True) -> State:
         *sides, time = factors
         if self.problem.smooth and not self.seen.all():
             time = _bridged(time, self.seen)
         task = partial(
-            update_slots, sides=sides, problem=self.problem, phase=phase, mode=self.first_mode
+            _stepped, sides=sides, problem=self.problem, phase=phase, mode=self.first_mode
         )
-        rows, total = self.blocks.combined(_joined, task, self._stretches(time))
-        factors = [*sides, rows]
+        rows, total = self.blocks.combined(_joined, task, self._stretches(time, guarded))
+        factors = [*sides, np.concatenate(rows)]
         return State(factors, total, total.loss + self.problem.penalty(factors))
 
-    def _stretches(self, time: np.ndarray) -> list[Stretch]:
+    def _stretches(self, time: np.ndarray, guarded: bool) -> list[Stretch]:
         """Tie each block to the midpoints of its cuts, twice as hard: all can then move at once."""
         stretches, tie = [], 2 * self.problem.smooth
         for start, stop in pairwise(self.blocks.cuts):
             left, right = time[max(start - 1, 0) : start + 1], time[stop - 1 : stop + 1]
             chain = np.vstack([left.mean(axis=0), time[start:stop], right.mean(axis=0)])
-            stretches.append(Stretch(chain, tie * (start > 0), tie * (stop < len(time))))
+            stretches.append(Stretch(chain, tie * (start > 0), tie * (stop < len(time)), guarded))
         return stretches
 
     def step_sides(self, state: State) -> Factors:
@@ -146,8 +149,13 @@ def _added(total: Equations, more: Equations) -> Equations:
     return Equations(loss + more.loss, hessians, gradients)
 
 
+def _stepped(block: Block, stretch: Stretch, **shared: Any) -> Stepped:
+    rows, equations = update_slots(block, stretch, **shared)
+    return [rows], equations
+
+
 def _joined(early: Stepped, late: Stepped) -> Stepped:
-    return np.concatenate([early[0], late[0]]), _added(early[1], late[1])
+    return early[0] + late[0], _added(early[1], late[1])
 
 
 def _seen_slots(block: Block) -> np.ndarray:

@@ -31,11 +31,12 @@ class Equations(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """A block's rows of the time factor between two anchors, and the anchors' springs."""
+    """A block's time rows between two anchors, their springs, and whether to guard the step."""
 
     chain: np.ndarray
     left: float
     right: float
+    guarded: bool = True
 
 
 def update_slots(
@@ -47,7 +48,8 @@ def update_slots(
     springs = np.full(slots + 1, float(problem.smooth))
     springs[0], springs[-1] = stretch.left, stretch.right
     loss = problem.loss.code
-    descent = Descent(float(problem.time_ridge), keep_share(loss, problem.nonnegative), SLOT_PASSES)
+    keep = keep_share(loss, problem.nonnegative)
+    descent = Descent(float(problem.time_ridge), keep, SLOT_PASSES, stretch.guarded)
     _, *scratch = Equations.zeros(problem.rank, min(CHUNK + 1, slots), chain.shape[1])
     # The chunks' edges shift from sweep to sweep, so that none holds the chain back.
     for edge in range(-(phase % 2) * CHUNK // 2, slots, CHUNK):
