@@ -202,3 +202,21 @@ def test_names_of_zones_are_read_across_clock_changes(zone, form):
 def test_a_name_of_several_zones_is_refused():
     with pytest.raises(NetmendError, match="CST"):
         read(pl.DataFrame({"time": ["2026-03-02 00:00 CST", "2026-03-02 00:05 CST"], "value": 1.0}))
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_a_series_that_misses_the_first_pass_of_a_repeated_hour(order):
+    ticks = (1_792_879_200 + 900 * np.arange(24)) * 10**6
+    times = pl.Series(ticks).cast(pl.Datetime("us", "Europe/Paris")).dt.to_string("%F %T")
+    expected = np.tile(np.arange(24.0) % 7, (2, 1))
+    expected[1, 8:12] = np.nan
+    assert times[8] == times[12]
+    table = pl.DataFrame(
+        {
+            "time": times.gather(np.arange(48) // 2),
+            "host": ["a", "b"] * 24,
+            "value": expected.T.ravel(),
+        }
+    )
+    dataset = read(table.drop_nans()[::order], timezone="Europe/Paris", counter=False)
+    np.testing.assert_array_equal(matrix_of(dataset), expected)

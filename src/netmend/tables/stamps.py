@@ -14,6 +14,8 @@ from netmend.tables.options import Reading
 from netmend.tables.spellings import parse_text
 
 _DAYS_TO_1970 = 25_569
+_HALF_HOUR = 1800 * SECOND
+_SEASON = 10**13  # Ticks in which the clocks go back at most once.
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$"
 
 
@@ -152,17 +154,10 @@ def _to_utc(wall: np.ndarray, zone: str, ambiguous: str) -> pl.Series:
 def _localised(
     stamps: Stamps, first: np.ndarray, second: np.ndarray, zone: str, series: np.ndarray | None
 ) -> Stamps:
-    """In the hour that comes twice, a series is on its second pass once its time steps back."""
+    """`first` and `second` are each stamp's ticks, which differ in the hour that comes twice."""
     codes = stamps.codes.copy()
-    rows = np.flatnonzero((first != second)[codes])
-    twice = pl.DataFrame(
-        {"tick": first[codes[rows]], "series": 0 * rows if series is None else series[rows]}
-    )
-    tick = pl.col("tick")
-    # Rows of unknown series share their times and come a little out of order.
-    steps_back = tick <= (tick.cum_max() - 1800 * SECOND if series is None else tick.shift())
-    back = steps_back.fill_null(False).cum_max().over("series", tick // (10**13))
-    codes[rows[twice.select(back).to_series().to_numpy()]] += len(first)
+    if (twice := first != second).any():
+        codes[_on_second_pass(first[codes], twice[codes], series)] += len(first)
 
     def spell(ticks: np.ndarray) -> pl.Series:
         local = pl.Series(ticks).cast(pl.Datetime("us", zone)).dt.replace_time_zone(None)
@@ -174,3 +169,21 @@ def _localised(
     own = used % len(first)
     passes = np.array([first[own], second[own]])
     return Stamps(stamps.given.gather(own), ticks, codes, spell, True, True, offset, passes)
+
+
+def _on_second_pass(ticks: np.ndarray, twice: np.ndarray, series: np.ndarray | None) -> np.ndarray:
+    """The rows that come after time has stepped back: the whole table's, or else their series'."""
+    order = np.arange(len(ticks))
+    if np.sign(np.diff(ticks)).sum() < 0:
+        order = order[::-1]
+    drops = np.flatnonzero(np.diff(ticks[order]) <= -_HALF_HOUR)
+    once_a_night = len(np.unique(ticks[order[drops]] // _SEASON)) == len(drops) > 0
+    in_time_order = once_a_night and twice[order[[drops, drops + 1]]].all()
+    rows, tick = order[twice[order]], pl.col("tick")
+    table, night = pl.DataFrame({"tick": ticks[rows]}), tick // _SEASON
+    if series is None or in_time_order:
+        back = (tick <= tick.cum_max() - _HALF_HOUR).cum_max().over(night)
+    else:
+        table = table.with_columns(series=series[rows])
+        back = (tick <= tick.shift()).fill_null(False).cum_max().over("series", night)
+    return rows[table.select(back).to_series().to_numpy()]
