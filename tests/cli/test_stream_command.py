@@ -189,6 +189,8 @@ def test_killed_at_any_moment_it_resumes_to_the_same_bytes(run, tmp_path):
             process.stdin.flush()
             while process.poll() is None and not (out.exists() and out.stat().st_size > size):
                 time.sleep(0.001)
+            while share == 0.8 and process.poll() is None and not state.exists():
+                time.sleep(0.001)  # On a busy machine, every kill could come before a checkpoint.
             time.sleep(pause)
             process.kill()
         assert process.returncode == -signal.SIGKILL
@@ -217,3 +219,15 @@ def test_a_cumulative_column_is_not_streamed_as_a_rate(run):
     code, _, messages = run(text)
     assert code == 2 and "cumulative" in messages
     assert run(text, "--no-counter")[0] == 0
+
+
+def test_columns_of_dates_and_of_times_are_joined(run):
+    text = text_of(slots_of_rows())
+    split = run("date," + text.replace("T", ","))[1]
+    assert split == run(text.replace("T", " "))[1]
+
+
+def test_a_wide_column_stays_empty_until_it_is_measured(run):
+    rows = [f"{stamp(t)},{50 + t % 3},{9 if t == 5 else ''}\n" for t in range(8)]
+    out = frame(run("time,old,new\n" + "".join(rows))[1])
+    assert out["new"].isna().tolist() == [True] * 5 + [False] * 3

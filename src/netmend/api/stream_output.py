@@ -9,6 +9,7 @@ from netmend.api.stream_rows import Plan
 from netmend.api.stream_tables import is_wide
 from netmend.errors import NetmendError
 from netmend.recovery.result import Estimate
+from netmend.status import Status
 from netmend.tables.columns import as_column
 from netmend.tables.long import PARTS
 from netmend.tables.options import listed
@@ -52,6 +53,8 @@ class Output:
         self._slots, self.cells = [], 0
         if self.wide:
             matrix = np.stack([estimates[0].values for estimates in filled], axis=1)
+            # With no status beside it, a mere fallback would pass for traffic.
+            matrix[np.stack([e[0].status for e in filled], axis=1) == Status.UNSUPPORTED] = np.nan
             columns = [as_column(name, row) for name, row in zip(self.names, matrix, strict=True)]
             when, source = np.array(indices), np.array([rows.max() for rows in sources])
         else:

@@ -24,6 +24,7 @@ from netmend.tables.numbers import parse_numbers
 from netmend.tables.options import Reading, listed
 from netmend.tables.roles import Roles, find_roles
 from netmend.tables.stamps import parse_stamps
+from netmend.tables.table import with_date_and_time_joined
 
 STRAY = 10  # Slots ahead of the rows on either side, from which a row's time is a mistake.
 MAX_HEAD_ROWS = 2_000_000
@@ -102,6 +103,7 @@ class Gatherer:
         """The slots that each piece of input closes, and the table that their rows are in."""
         for table in chain(tables, [None]):
             if table is not None and len(table):
+                table = table if self.reading.time else with_date_and_time_joined(table)
                 self._table = pl.concat([self._table, table], how="diagonal_relaxed")
                 self.rows += len(table)
             if len(self._table) and self._ready(ended=table is None):
