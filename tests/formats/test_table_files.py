@@ -30,6 +30,7 @@ AS_SAVED = {
     "capitals": lambda t: t.replace("time,origin", "TIME , Origin"),
     "spaces": lambda t: t.replace(" ", "T").replace(",", "  "),
     "influxdb": lambda t: "#group,false,true,true\n#default,_result,,\n" + t,
+    "joined by cat": lambda t: t + t,
     "no header": lambda t: t.partition("\n")[2],
 }
 

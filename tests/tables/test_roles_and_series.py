@@ -171,3 +171,8 @@ def test_a_zabbix_history_table():
     ]
     dataset = read(pl.DataFrame(rows, ["itemid", "clock", "value", "ns"], orient="row"))
     assert (dataset.shape, list(dataset.measures)) == ((3, 30), ["value"])
+
+
+def test_a_column_of_megabytes_is_refused():
+    with pytest.raises(NetmendError, match=r"row 0: .*ambiguous"):
+        read(with_values(["1 MB/s", "2 MB/s"]))

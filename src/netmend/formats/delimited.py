@@ -54,6 +54,7 @@ def read(source: Source, reading: Reading) -> pl.DataFrame:
         table = _read_row_by_row(source.name, data, separator, skipped, names)
     else:
         table = numbered(table, skipped + 1)
+    table = _without_later_headers(table, names)
     if separator == ";" and reading.decimal is None:
         _refuse_thousands_points(table, source.name)
     return _unguarded(without_blanks(table), b"'" in data)
@@ -66,6 +67,13 @@ def _rows_only(data: bytes) -> bytes:
     if data.startswith((b"ts,te,td,", b"firstSeen,")):
         data = re.split(rb"\n(?:Summary|No match)", data, maxsplit=1)[0]
     return data
+
+
+def _without_later_headers(table: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Files joined by `cat` repeat their header."""
+    if not (table[names[0]] == names[0]).any():
+        return table
+    return table.filter(~pl.all_horizontal(table[name].eq_missing(name) for name in names))
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, int]:

@@ -44,7 +44,8 @@ def refuse_cumulative(name: str, numbers: Numbers, placement: Placement) -> None
     if counters.looks_cumulative(numbers, placement):
         raise NetmendError(
             f"column {name!r} only ever rises, like a cumulative counter; pass --counter to "
-            "fill its increase in each slot, or --no-counter to fill it as it is"
+            "fill its increase in each slot, --no-counter to fill it as it is, or leave it out "
+            "with --values"
         )
 
 

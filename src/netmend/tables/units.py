@@ -32,7 +32,7 @@ def in_base_units(table: pl.DataFrame, digits: pl.Series, units: pl.Series) -> p
         units.replace_strict({unit: size[n] for unit, size in _UNITS.items()}, default=None)
         for n in range(3)
     )
-    unclear = bases.is_null() | (bases != bases.first(ignore_nulls=True))
+    unclear = bases.is_null() | (bases != bases.forward_fill().shift()).fill_null(False)
     if (bad := unclear & (digits.cast(pl.Float64, strict=False) != 0)).any():
         row = bad.arg_true()[0]
         raise NetmendError(
