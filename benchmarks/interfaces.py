@@ -144,7 +144,6 @@ def ratios(interface, spec, features):
     return [1 + scale * added[feature] / base[feature] for feature in features]
 
 
-@cache
 def slot_seconds(spec, form):
     """One slot through a stream and back, in the given form or through a file."""
     forms, _ = first_slots(spec, most=MOST_STREAM_SLOTS)
@@ -206,6 +205,7 @@ def streams(inputs):
     """A stream's slot through each interface (times the array path)"""
     yield "Interface", *inputs
     for form in (*SLOT_FORMS[1:], "CSV", "JSON Lines"):
+        # The array is timed again for each, since the machine's pace drifts.
         row = [slot_seconds(spec, form) / slot_seconds(spec, "array") for spec in inputs.values()]
         yield f"command, {form}" if form in FORMATS else form, *row
 
