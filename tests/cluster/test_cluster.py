@@ -9,16 +9,17 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 import pytest
-from meshes import TIGHT, assert_same_fit, mesh, saved, table_of
+from meshes import assert_same_fit, mesh, saved, table_of
 from polars.testing import assert_frame_equal
 
 import netmend
-from benchmarks.scale_tools import at_each, local_cluster, sweep_traffic
+from benchmarks.scale_tools import at_each, local_cluster, mesh_array, sweep_traffic
 from netmend.cli.main import main
 
 da = pytest.importorskip("dask.array")
 
 TRUTH, OBSERVED = mesh(8, 2000)
+MEMORY = "20MB"
 SETTINGS = {"rank": 3, "ridge": 0.1, "smooth": 0.1, "max_sweeps": 8, "tol": 0}
 
 
@@ -74,17 +75,14 @@ def test_the_command_takes_an_address(client, source, tmp_path):
 
 
 def test_traffic_does_not_grow_with_the_cells(client):
-    rng = np.random.default_rng(0)
-    draws = rng.random((130, 130, 420), np.float32)
-    arrays = [np.where(draws < seen, draws + 1, np.nan) for seen in (0.1, 1)]
-    sparse, dense = (sweep_traffic(client, da.from_array(a, 130), sweeps=3) for a in arrays)
+    sparse, dense = (sweep_traffic(client, mesh_array(130, 420, seen), 3) for seen in (0.1, 1))
     assert sparse > 100_000
     assert dense < 1.1 * sparse
 
 
 def test_a_fill_matches_one_machine_and_uses_one_thread_a_worker(client, source, tmp_path):
-    netmend.fill(source, out=tmp_path / "here.parquet", memory=TIGHT)
-    netmend.fill(source, out=tmp_path / "there", memory=TIGHT, client=client)
+    netmend.fill(source, out=tmp_path / "here.parquet", memory=MEMORY)
+    netmend.fill(source, out=tmp_path / "there", memory=MEMORY, client=client)
     assert_frame_equal(*(pl.read_parquet(tmp_path / name) for name in ("here.parquet", "there")))
 
     def threads():
@@ -120,7 +118,7 @@ def test_a_worker_killed_during_a_fit_changes_nothing(client, source):
 
 
 def test_a_worker_killed_during_a_fill_changes_nothing(client, source, tmp_path):
-    netmend.fill(source, out=tmp_path / "here", memory=TIGHT)
+    netmend.fill(source, out=tmp_path / "here", memory=MEMORY)
     with killing_a_worker(client, "blocks", 1):
-        netmend.fill(source, out=tmp_path / "there", memory=TIGHT, client=client)
+        netmend.fill(source, out=tmp_path / "there", memory=MEMORY, client=client)
     assert_frame_equal(*(pl.read_parquet(tmp_path / name) for name in ("here", "there")))

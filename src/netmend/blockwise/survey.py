@@ -96,7 +96,9 @@ def _collect(scan: Scan, sample: pl.DataFrame, roles: Roles, runner: Runner) -> 
             found = [_distinct(_Found(*map(pl.concat, zip(*found, strict=True))), roles)]
             series, stamps = map(len, found[0][:2])
             what = f"numbering {series:,} or more series and {stamps:,} or more times"
-            runner.budget.require((series + stamps) * LABEL_BYTES, what, "round the times")
+            runner.budget.require(
+                (series + stamps) * LABEL_BYTES, what, "round the times, or name fewer --keys"
+            )
         progress.advance("listing series and times", done, len(batches))
     return found[0]
 
