@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
-import numba
+from numba.core import config
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
@@ -26,7 +26,7 @@ def serial_blas() -> AbstractContextManager[Any]:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, since a forked child inherits no threads."""
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="netmend")
+    return ThreadPoolExecutor(vars(config)["NUMBA_NUM_THREADS"], thread_name_prefix="netmend")
 
 
 @cache

@@ -18,7 +18,7 @@ from netmend.cp.problem import Problem
 RANKS = (64, 32, 24, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1)
 HELD_OUT = 0.1
 FEWEST_CELLS = 50  # below this, held-out cells say nothing
-TRIAL_SWEEPS = {"newton": 30, "multiplicative": 100}
+TRIAL_SWEEPS = {"newton": 30, "multiplicative": 200}
 STRENGTH_STEP = 3.0
 STRENGTH_RANGE = (1e-5, 1e5)
 TOLERANCE = 1.005  # the least rank wins whose score is within this of the best
@@ -107,11 +107,11 @@ class _Search:
             return best
         for step in (STRENGTH_STEP, 1 / STRENGTH_STEP):
             while STRENGTH_RANGE[0] <= best.strength * step <= STRENGTH_RANGE[1]:
-                # Going down, the stronger penalty's model is a sound start. Going up it would
-                # bring its overfitting along, and a slow solver would win by its extra sweeps.
-                start = best.model if step < 1 and self.schedule.solver == "newton" else None
+                # Going down, the stronger penalty's model is a sound start, though its extra
+                # sweeps call for a margin. Going up it would bring its overfitting along.
+                start = best.model if step < 1 else None
                 trial = self._trial(start.rank if start else rank, best.strength * step, start)
-                if not trial.score < best.score:
+                if not trial.score * (TOLERANCE if start else 1) < best.score:
                     break
                 best = trial
             if best is not first:

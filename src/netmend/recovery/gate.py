@@ -70,13 +70,10 @@ def trained(
 
     def batches() -> Iterator[tuple[np.ndarray, Slope]]:
         for drawn in rng.permutation(draws).reshape(steps, batch):
-            rows = table.take(drawn, axis=0)
-            rows += jitter[(at := rng.integers(4 * batch)) : at + batch]
-            rows = rows.T
-            yield (
-                rows[first_feature:],
-                partial(loss.slope, np.ascontiguousarray(rows[:first_feature])),
-            )
+            noise = jitter[(at := rng.integers(4 * batch)) : at + batch]
+            rows = np.add(table.take(drawn, axis=0), noise).T
+            targets = np.ascontiguousarray(rows[:first_feature])
+            yield rows[first_feature:], partial(loss.slope, targets)
 
     network = Network(len(clues.features), WEIGHTS + len(clues.offsets), rng)
     network.train(batches(), steps)

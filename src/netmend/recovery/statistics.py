@@ -26,8 +26,11 @@ def expectile_multiple(
     return multiple if (multiple > 0) == (w > 0.5) else 0.0
 
 
-def row_quantiles(matrix: np.ndarray, q: float) -> np.ndarray:
-    """Each row's quantile as `np.nanquantile` gives it, in one sort; NaN for an empty row."""
+def row_quantiles(matrix: np.ndarray, q: float | np.ndarray) -> np.ndarray:
+    """Each row's quantile as `np.nanquantile` gives it, in one sort; NaN for an empty row.
+
+    `q` may be an array whose last axis runs over the rows.
+    """
     ordered, rows = np.sort(matrix, axis=1), np.arange(len(matrix))
     place = q * np.maximum(np.count_nonzero(matrix == matrix, axis=1) - 1, 0)
     low, high = (
