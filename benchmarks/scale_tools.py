@@ -9,7 +9,6 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 import netmend
 from netmend import progress
@@ -48,6 +47,8 @@ def mesh_array(nodes, slots, seen):
 
 def write_mesh(folder, nodes, slots, seen):
     """A long Parquet data set with 5-minute slots and named nodes. Returns its rows."""
+    import polars as pl  # not above: workers import this module, and Polars then sizes its pool
+
     folder.mkdir()
     names, rows = pl.Series([f"node{n}" for n in range(nodes)]), 0
     width = max(20_000_000 // nodes**2, 1)
