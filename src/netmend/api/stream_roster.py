@@ -62,8 +62,7 @@ class Roster:
                     place = free.pop() if free else len(nodes)
                     nodes[place : place + 1] = [labels[mode]]
         self.names = [*self.names, *(_plain(name) for name, _ in new.values())]
-        self._keys += new
-        self._index(self._keys)
+        self._index_more(list(new))
 
     def keep(self, rows: np.ndarray) -> None:
         for nodes, used in zip(self.nodes, self.coords[rows].T, strict=True):
@@ -92,13 +91,23 @@ class Roster:
         ]
 
     def _index(self, keys: list[Key] | None = None) -> None:
-        self._keys = keys or [_key(self.labels(name)) for name in self.names]
-        self._by_name = dict(zip(self.names, range(len(self)), strict=True))
-        self._by_key = dict(zip(self._keys, range(len(self)), strict=True))
-        self.coords = np.zeros((len(self), max(len(self.nodes), 1)), np.int32)
+        self._keys: list[Key] = []
+        self._by_name: dict[Any, int] = {}
+        self._by_key: dict[Key, int] = {}
+        self.coords = np.zeros((0, 1), np.int32)
+        self._index_more(keys or [_key(self.labels(name)) for name in self.names])
+
+    def _index_more(self, keys: list[Key]) -> None:
+        """Index the last of `names`, which have these keys."""
+        rows = range(len(self._keys), len(self))
+        self._keys += keys
+        self._by_name.update(zip(self.names[rows.start :], rows, strict=True))
+        self._by_key.update(zip(keys, rows, strict=True))
+        coords = np.zeros((len(keys), max(len(self.nodes), 1)), np.int32)
         for mode, nodes in enumerate(self.nodes):
             place = {_text(label): n for n, label in enumerate(nodes) if label is not None}
-            self.coords[:, mode] = [place[key[mode]] for key in self._keys]
+            coords[:, mode] = [place[key[mode]] for key in keys]
+        self.coords = np.concatenate([self.coords, coords]) if rows.start else coords
         vars(self).pop("modes", None)
 
 
@@ -119,6 +128,8 @@ def _text(label: Any) -> str:
 
 def _plain(name: Any) -> Any:
     """A name as a checkpoint keeps it: text, whole numbers, and tuples of them."""
+    if type(name) is str:
+        return name
     if isinstance(name, tuple):
         return tuple(map(_plain, name))
     if isinstance(name, int | np.integer):

@@ -43,6 +43,6 @@ class Stateful:
 
 def extended(array: np.ndarray, length: int, fill: float = 0, axis: int = 0) -> np.ndarray:
     """`array`, lengthened along an axis with `fill`."""
-    padding = [(0, 0)] * array.ndim
-    padding[axis] = (0, length - array.shape[axis])
-    return np.pad(array, padding, constant_values=fill)
+    shape = list(array.shape)
+    shape[axis] = length - shape[axis]
+    return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
