@@ -89,18 +89,19 @@ def scoreboard():
     with Path(__file__).with_name("best_peers.csv").open() as lines:
         best = {row["case"]: row for row in csv.DictReader(lines)}
     print(
-        "| case | best peer (L2) | L2 | top decile | L1 | 90% intervals cover |",
-        "|---" * 6 + "|",
+        "| case | best peer (L2) | L2 | top decile | L1 | 90% intervals hold | stated L1 over true |",
+        "|---" * 7 + "|",
         sep="\n",
     )
     gaps, pairs = [], []
     for name in cases.CASES:
         found = figures(name)
         ratios = {score: found[score] / float(best[name][score]) for score in SCORES}
+        stated = "" if name.endswith("/pairs") else f"{found['foretold']:.2f}"
         cells = [f"{found[score]:.3f} ({ratios[score]:.2f})" for score in SCORES]
         print(
             "|",
-            " | ".join([name, best[name]["peer"], *cells, f"{found['covered']:.0%}"]),
+            " | ".join([name, best[name]["peer"], *cells, f"{found['covered']:.0%}", stated]),
             "|",
             flush=True,
         )

@@ -172,5 +172,5 @@ def _stretch(trial: Trial, opinion: Opinion, interval: float) -> Steps:
         members = _enough(classes == size, varies)
         level = np.array([min(interval * (1 + 1 / (members.sum() + 1)), 1)])
         found = weighted_quantiles(needed[members], trial.weights[members], level)
-        levels.append(np.clip(found[0], 0.8, 100) if members.sum() >= 5 else 2.0)
+        levels.append(np.clip(found[0], 0.4, 100) if members.sum() >= 5 else 2.0)
     return Steps(edges, np.array(levels, np.float32))

@@ -8,9 +8,9 @@ from netmend.recovery.panel import Panel, Spots
 
 HIDDEN_SHARE = 0.17
 ENOUGH_SCATTER = 200_000  # cells; hiding more only makes the trial less like the real thing
-LENGTH_CLASSES = 32
-SIZE_CLASSES = 4
-FEWEST_IN_CLASS = 20
+LENGTHS = 96  # kinds of gap by length, three to a doubling
+SIZES = (0.25, 0.5, 0.75, 0.9, 0.97)  # quantiles that part the kinds by size
+FEWEST_OF_A_KIND = 20
 
 
 class Gaps(NamedTuple):
@@ -38,16 +38,19 @@ class Pattern:
     def __init__(self, panel: Panel, wanted: np.ndarray, period: int | None) -> None:
         self.panel, self.period = panel, period or panel.slots
         gaps = Gaps.of(wanted & (panel.counts > 0)[:, None])
-        self.size_class = _size_classes(panel)
-        self.demand = self._count(gaps.series, gaps.lengths, gaps.lengths)
+        self.size_edges = np.quantile(
+            np.abs(panel.cells.values[:: panel.size // 50_000 + 1]), SIZES
+        )
+        self.level = panel.series_means(np.abs(panel.cells.values)) + 1e-9
+        firsts = Spots(gaps.series.astype(np.int32), gaps.starts.astype(np.int32))
+        self.demand = _counted(self.kinds(panel, firsts), gaps.lengths)
         whole = _too_long_for_chance(gaps, panel) | _shared(gaps, panel)
         rota = _on_a_rota(gaps, panel)
         self.regular, whole = rota.any(), whole & ~rota
         self.outages = gaps.pick(whole)
         outage_cells, cells = self.outages.lengths.sum(), gaps.lengths.sum()
         # Judged by traffic, since tiny series often have most of the gaps.
-        level = panel.series_means(np.abs(panel.cells.values)) + 1e-9
-        traffic = np.bincount(whole, gaps.lengths * level[gaps.series], 2)
+        traffic = np.bincount(whole, gaps.lengths * self.level[gaps.series], 2)
         share = (3 * traffic[1] / (traffic.sum() + 1e-30) + outage_cells / max(cells, 1)) / 4
         self.scatter = min(HIDDEN_SHARE, ENOUGH_SCATTER / panel.size) * max(1 - share, 0.05)
         self.outage_rate = HIDDEN_SHARE * share * wanted.size / max(outage_cells, 1)
@@ -64,7 +67,7 @@ class Pattern:
             lengths = np.minimum(lengths, max(panel.slots // 4, 1))
             # Gaps of like place and length stay or go together, so shared ones stay shared.
             classes = length_class(lengths)
-            lots = rng.random(2 * panel.slots + LENGTH_CLASSES)
+            lots = rng.random(2 * panel.slots + 1)
             place = (panel.slots >> classes) + ((starts + lengths // 2) >> (classes + 1))
             kept = lots[place] < self.outage_rate / copies
             starts = (starts + rng.integers(panel.slots)) % panel.slots
@@ -82,40 +85,34 @@ class Pattern:
         used = rng.permutation(np.flatnonzero(np.bincount(phases)))
         return np.isin(phases, used[: int(np.ceil(self.scatter * len(used)))], kind="table")
 
-    def weights(self, series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Weights that make trial cells, in gaps of these lengths, stand for the real ones."""
-        supply = self._count(series, lengths, None).reshape(SIZE_CLASSES, -1)
-        demand, classes = np.zeros(supply.shape), np.arange(LENGTH_CLASSES)
+    def kinds(self, panel: Panel, spots: Spots) -> np.ndarray:
+        """Number each spot's gap by its length and by the size of the values around it."""
+        near = panel.neighbours(spots)
+        before = np.minimum(near.before, spots.slots + 1)
+        after = np.minimum(near.after, panel.slots - spots.slots)
+        length = (3 * np.log2(before + after - 1) + 1e-6).astype(int)
+        # Gaps often follow tiny values. Spikes beside one are too few to be a kind of their own.
+        around = np.abs(panel.cells.values.take(near[:2])).min(axis=0)
+        size = np.minimum(around, self.level.take(spots.series))
+        return np.searchsorted(self.size_edges, size) * LENGTHS + length
+
+    def weights(self, kinds: np.ndarray) -> np.ndarray:
+        """Weights that make trial cells, in gaps of these kinds, stand for the real ones."""
+        supply, lengths = _counted(kinds, None), np.arange(LENGTHS)
+        demand = np.zeros(supply.shape)
         # Some gaps cannot be imitated, such as those of regular sampling: the nearest stand in.
-        for size, wanted in enumerate(self.demand.reshape(supply.shape)):
-            distances = np.abs(classes[:, None] - classes) + 99 * (supply[size] < FEWEST_IN_CLASS)
+        for size, wanted in enumerate(self.demand):
+            distances = np.abs(lengths[:, None] - lengths) + LENGTHS * (
+                supply[size] < FEWEST_OF_A_KIND
+            )
             np.add.at(demand[size], distances.argmin(axis=1), wanted)
-        overall = (demand.sum() + 1) / len(series)
-        ratio = (demand / overall + FEWEST_IN_CLASS) / (supply + FEWEST_IN_CLASS)
-        return np.minimum(ratio, 10).take(self._classes(series, lengths)).astype(np.float32)
-
-    def _classes(self, series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        return self.size_class[series] * LENGTH_CLASSES + length_class(lengths)
-
-    def _count(
-        self, series: np.ndarray, lengths: np.ndarray, cells: np.ndarray | None
-    ) -> np.ndarray:
-        return np.bincount(self._classes(series, lengths), cells, SIZE_CLASSES * LENGTH_CLASSES)
+        overall = (demand.sum() + 1) / len(kinds)
+        ratio = (demand / overall + FEWEST_OF_A_KIND) / (supply + FEWEST_OF_A_KIND)
+        return np.minimum(ratio, 10).take(kinds).astype(np.float32)
 
 
-def gap_lengths(panel: Panel, spots: Spots) -> np.ndarray:
-    """The length of the gap that each spot lies in."""
-    near = panel.neighbours(spots)
-    before, after = (
-        np.minimum(near.before, spots.slots + 1),
-        np.minimum(near.after, panel.slots - spots.slots),
-    )
-    return before + after - 1
-
-
-def _size_classes(panel: Panel) -> np.ndarray:
-    level = panel.series_means(np.abs(panel.cells.values))
-    return np.searchsorted(np.quantile(level, np.arange(1, SIZE_CLASSES) / SIZE_CLASSES), level)
+def _counted(kinds: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
+    return np.bincount(kinds, cells, (len(SIZES) + 1) * LENGTHS).reshape(-1, LENGTHS)
 
 
 def _loss_rates(gaps: Gaps, panel: Panel) -> np.ndarray:

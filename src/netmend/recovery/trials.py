@@ -8,13 +8,13 @@ from netmend import progress
 from netmend.recovery.estimators.models import Models
 from netmend.recovery.estimators.standard import Standard
 from netmend.recovery.evidence import Clues, Evidence
-from netmend.recovery.gaps import Pattern, gap_lengths
+from netmend.recovery.gaps import Pattern
 from netmend.recovery.panel import Panel
 
 FEWEST_CELLS = 1500  # to learn a blend from; with fewer, the fill interpolates
 FEWEST_TRIAL_CELLS = 30
 MOST_TRIAL_CELLS = 400_000
-ROUND_CELLS = 1_600_000  # trials are repeated until this many cells have been fitted
+ROUND_CELLS = 1_900_000  # trials are repeated until this many cells have been fitted
 MOST_ROUNDS = 6
 CELLS_FOR_A_ROUND = 25_000  # of the tensor: small ones get fewer rounds, to answer at once
 STRETCHES = 32  # of time, given to the two halves in turn
@@ -38,7 +38,7 @@ def trial_gaps(
     pattern, rng = Pattern(panel, wanted, period), np.random.default_rng([seed, 0x7A])
     affordable = min(ROUND_CELLS // panel.size, max(wanted.size // CELLS_FOR_A_ROUND, 2))
     rounds = min(max(affordable, 1), MOST_ROUNDS)
-    clues, cells, lengths = [], [], []
+    clues, cells, kinds = [], [], []
     for done in range(rounds):
         progress.advance("learning from trial gaps", done, rounds + 1)
         hidden = pattern.hide(rng)
@@ -53,11 +53,11 @@ def trial_gaps(
         )
         clues.append(Evidence(rest, models.standard, [*models.estimators.values()]).gather(spots))
         cells.append(chosen)
-        lengths.append(gap_lengths(rest, spots))
+        kinds.append(pattern.kinds(rest, spots))
     progress.advance("learning from trial gaps", rounds, rounds + 1)
     chosen = np.concatenate(cells)
     spots = panel.spots.pick(chosen)
-    weights = pattern.weights(spots.series, np.concatenate(lengths))
+    weights = pattern.weights(np.concatenate(kinds))
     # Neighbours in time are alike, so a fair test keeps them in the same half.
     edges = np.quantile(spots.slots, np.arange(1, STRETCHES) / STRETCHES)
     half = np.searchsorted(np.unique(edges), spots.slots) % 2 == 1

@@ -29,7 +29,7 @@ def looks_numeric(column: pl.Series) -> bool:
     """Mostly numbers, so that one bad cell is reported instead of making the column a key."""
     if not is_text(column):
         return column.dtype.is_numeric() or column.dtype == pl.Null
-    rows = np.arange(0, len(column), len(column) // 2000 + 1, np.uint32)
+    rows = np.arange(0, len(column), len(column) // 2000 + 1, dtype=np.uint32)
     sample = column[rows].cast(pl.String).drop_nulls()
     # Plain numbers need no patterns, which a wide table would compile for every column.
     if 2 * np.isfinite(sample.cast(pl.Float64, strict=False).to_numpy()).sum() >= len(sample):
