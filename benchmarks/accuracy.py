@@ -88,11 +88,8 @@ def scoreboard():
     """35 cases; in brackets, the ratio to the best peer"""
     with Path(__file__).with_name("best_peers.csv").open() as lines:
         best = {row["case"]: row for row in csv.DictReader(lines)}
-    print(
-        "| case | best peer (L2) | L2 | top decile | L1 | 90% intervals hold | stated L1 over true |",
-        "|---" * 7 + "|",
-        sep="\n",
-    )
+    print("| case | best peer (L2) | L2 | top decile | L1 | intervals hold | stated L1 / true |")
+    print("|---" * 7 + "|")
     gaps, pairs = [], []
     for name in cases.CASES:
         found = figures(name)

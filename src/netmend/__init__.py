@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from netmend.api.decompose import decompose as decompose
     from netmend.api.evaluate import evaluate as evaluate
     from netmend.api.fill import fill as fill
-    from netmend.api.labelled_model import LabelledModel as LabelledModel
     from netmend.api.filled import Filled as Filled
+    from netmend.api.labelled_model import LabelledModel as LabelledModel
     from netmend.api.stream import Stream as Stream
     from netmend.api.summary import Summary as Summary
     from netmend.cells import Cells as Cells
