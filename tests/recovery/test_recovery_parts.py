@@ -100,6 +100,12 @@ def test_trial_gaps_are_as_long_and_as_shared_as_the_real_ones(length, shared_by
     assert hidden.reshape(-1, shared_by, 3000).all(axis=1).mean() > 0.8 * hidden.mean()
 
 
+def test_a_shift_that_lands_on_the_real_gaps_is_passed_over():
+    lost = np.tile(np.arange(2400) % 8 < 2, (4, 1))
+    pattern = Pattern(panel_of(np.where(lost, np.nan, 1.0)), lost, None)
+    assert min(pattern.hide(np.random.default_rng(seed)).mean() for seed in range(30)) > 0.05
+
+
 def test_random_sampling_is_mimicked_by_single_cells():
     panel = panel_of(x := sampled(np.ones((6, 6, 3000)), 0.1))
     hidden = Pattern(panel, np.isnan(x).reshape(36, -1), None).hide(np.random.default_rng(1))

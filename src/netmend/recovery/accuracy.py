@@ -7,6 +7,7 @@ from netmend.recovery.result import Accuracy, Errors, SizeBand
 from netmend.recovery.statistics import weighted_quantiles
 from netmend.recovery.trials import Trial
 
+PARTS = 5
 BANDS = np.array([0, 0.1, 0.5, 0.9, 0.99, 1])
 
 
@@ -28,7 +29,12 @@ def accuracy(trial: Trial, guess: Guess, scale: float) -> Accuracy:
         if truth[inside].any():
             by_size.append(SizeBand(low, high, int(inside.sum()), ours, theirs))
     covered = (guess.lower <= trial.truth) & (trial.truth <= guess.upper)
-    expected, interpolation = (errors(estimate, weights) for estimate in estimates)
+    # The median over parts of the trial is the typical error, which one rare burst does not move.
+    parts = [weights * (trial.stretch % PARTS == part) for part in np.unique(trial.stretch % PARTS)]
+    expected, interpolation = (
+        Errors(*np.median([errors(estimate, part) for part in parts], axis=0).tolist())
+        for estimate in estimates
+    )
     coverage = float(np.average(covered, weights=weights))
     return Accuracy(expected, interpolation, coverage, len(truth), tuple(by_size))
 

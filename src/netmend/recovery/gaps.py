@@ -8,6 +8,7 @@ from netmend.recovery.panel import Panel, Spots
 
 HIDDEN_SHARE = 0.17
 ENOUGH_SCATTER = 200_000  # cells; hiding more only makes the trial less like the real thing
+SHIFTS = 4
 LENGTHS = 96  # kinds of gap by length, three to a doubling
 SIZES = (0.25, 0.5, 0.75, 0.9, 0.97)  # quantiles that part the kinds by size
 FEWEST_OF_A_KIND = 20
@@ -70,9 +71,15 @@ class Pattern:
             lots = rng.random(2 * panel.slots + 1)
             place = (panel.slots >> classes) + ((starts + lengths // 2) >> (classes + 1))
             kept = lots[place] < self.outage_rate / copies
-            starts = (starts + rng.integers(panel.slots)) % panel.slots
-            for ends, step in ((starts, 1), (np.minimum(starts + lengths, panel.slots), -1)):
-                np.add.at(edges, np.searchsorted(order, (series * panel.slots + ends)[kept]), step)
+            # Some shifts land the gaps on one another, and hide nothing: take the best of a few.
+            moved = (starts[kept] + rng.integers(panel.slots, size=(SHIFTS, 1))) % panel.slots
+            first, end = (
+                np.searchsorted(order, series[kept] * panel.slots + slots)
+                for slots in (moved, np.minimum(moved + lengths[kept], panel.slots))
+            )
+            best = (end - first).sum(axis=1).argmax()
+            np.add.at(edges, first[best], 1)
+            np.add.at(edges, end[best], -1)
         hidden |= edges.cumsum()[:-1] > 0
         emptied = panel.series_means(hidden) == 1
         return hidden & ~emptied[panel.spots.series]

@@ -21,12 +21,12 @@ STRETCHES = 32  # of time, given to the two halves in turn
 
 
 class Trial(NamedTuple):
-    """Hidden cells. `weights` make them stand for the real gaps; `half` splits them in two."""
+    """Hidden cells. `weights` make them stand for the real gaps; `stretch` groups them by time."""
 
     clues: Clues
     truth: np.ndarray
     weights: np.ndarray
-    half: np.ndarray
+    stretch: np.ndarray
 
 
 def trial_gaps(
@@ -60,10 +60,10 @@ def trial_gaps(
     weights = pattern.weights(np.concatenate(kinds))
     # Neighbours in time are alike, so a fair test keeps them in the same half.
     edges = np.quantile(spots.slots, np.arange(1, STRETCHES) / STRETCHES)
-    half = np.searchsorted(np.unique(edges), spots.slots) % 2 == 1
-    if not 0.1 < half.mean() < 0.9:
-        half = chosen % 2 == 1
-    return Trial(Clues.joined(clues), panel.cells.values[chosen], weights, half)
+    stretch = np.searchsorted(np.unique(edges), spots.slots)
+    if not 0.1 < (stretch % 2).mean() < 0.9:
+        stretch = chosen % STRETCHES
+    return Trial(Clues.joined(clues), panel.cells.values[chosen], weights, stretch)
 
 
 def one_at_a_time(panel: Panel, signed: bool) -> Trial:
@@ -71,4 +71,4 @@ def one_at_a_time(panel: Panel, signed: bool) -> Trial:
     clues = Evidence(panel, Standard.of(panel, signed), []).gather(panel.spots)
     testable = panel.cells.spread(panel.counts > 1)
     ones = np.ones(np.count_nonzero(testable), np.float32)
-    return Trial(clues.pick(testable), panel.cells.values[testable], ones, ones > 0)
+    return Trial(clues.pick(testable), panel.cells.values[testable], ones, np.zeros(len(ones), int))
