@@ -24,6 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # concurrent callers and fork, which Numba's own threading layers are not.
 FLAGS: dict[str, Any] = {
     "nogil": True,
+    # Else a call may reach either of two builds of a kernel, which round their sums differently.
+    "forceinline": True,
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -40,9 +42,9 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A piece of a kernel, always compiled into its callers so that their constants fold."""
+    """A piece of a kernel that Python never calls, and that is quicker to compile for it."""
     function.__qualname__ += "_" + _fingerprint(function)
-    flags: dict[str, Any] = FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
+    flags: dict[str, Any] = FLAGS | {"no_cpython_wrapper": True}
     compiled: Any = numba.njit(**flags)(function)
     return compiled
 

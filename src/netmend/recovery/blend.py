@@ -17,6 +17,7 @@ from netmend.recovery.trials import Trial
 
 # Of all the uncertainty, the shares below which lie the classes that are trusted separately.
 TRUST_CLASSES = (0.5, 0.8, 0.93)
+SURGES = np.array([20, 60], np.float32)  # usual jumps from the level, past which a burst is rare
 ENSEMBLE_BONUS = 0.1  # trust is measured on one network, and the mean of two deserves more
 SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
 FEWEST_IN_CLASS = 200
@@ -55,6 +56,7 @@ class Blend:
     floor: float
     familiar: tuple = (-np.inf, np.inf)
     trust: Steps = ALWAYS_ONE
+    surge_trust: Steps = ALWAYS_ONE
     stretch: Steps = ALWAYS_ONE
     lean: float = 0.0
     errors: np.ndarray = field(
@@ -72,12 +74,17 @@ class Blend:
         return Opinion(clues.interpolated, width, width, clues.unit)
 
     def guess(self, clues: Clues, opinion: Opinion) -> Guess:
-        mean = clues.interpolated + self.trust(clues.unit) * (opinion.mean - clues.interpolated)
+        trust = np.minimum(self.trust(clues.unit), self.surge_trust(clues.surge))
+        mean = clues.interpolated + trust * (opinion.mean - clues.interpolated)
         mean = np.maximum(mean, self.floor)
         value = np.maximum(mean + self.lean * opinion.lean, self.floor)
         stretch = self.stretch(opinion.mean)
-        lower = np.maximum(opinion.mean - stretch * opinion.below, self.floor)
-        upper = opinion.mean + stretch * opinion.above
+        # In a rare burst the bounds widen to hold the fill as well as the networks' opinion.
+        moved = (1 - self.surge_trust(clues.surge)) * (mean - opinion.mean)
+        lower = np.maximum(
+            opinion.mean + np.minimum(moved, 0) - stretch * opinion.below, self.floor
+        )
+        upper = opinion.mean + np.maximum(moved, 0) + stretch * opinion.above
         return Guess(value, np.minimum(lower, value), np.maximum(upper, value), mean)
 
 
@@ -104,7 +111,10 @@ def learn_blend(
         crossed[:, half], crossed[:, ~half] = on_second, on_first
         opinion = Opinion(*crossed)
         familiar = tuple(end(clues.features, axis=1, keepdims=True) for end in (np.min, np.max))
-        blend = replace(blend, networks=networks, familiar=familiar, trust=_trust(trial, opinion))
+        blend = replace(blend, networks=networks, familiar=familiar)
+        blend = replace(
+            blend, trust=_trust(trial, opinion), surge_trust=_surge_trust(trial, opinion)
+        )
     blend = replace(blend, stretch=_stretch(trial, opinion, settings.interval))
     misses = truth - blend.guess(clues, opinion).mean
     blend = replace(
@@ -151,15 +161,35 @@ def _trust(trial: Trial, opinion: Opinion) -> Steps:
 
     The few most uncertain cells own the squared error, and are those the networks know least.
     """
-    unit, line = trial.clues.unit, trial.clues.interpolated.astype(np.float64)
+    unit = trial.clues.unit
     edges = weighted_quantiles(unit, unit, np.array(TRUST_CLASSES))
-    classes, moves = np.searchsorted(edges, unit), opinion.mean - line
+    return Steps(
+        edges,
+        _best_shares(trial, opinion, np.searchsorted(edges, unit), trial.weights, len(edges) + 1),
+    )
+
+
+def _surge_trust(trial: Trial, opinion: Opinion) -> Steps:
+    """The same inside bursts, which are interpolated unless the trial held many of them."""
+    classes, count = np.searchsorted(SURGES, trial.clues.surge), len(SURGES) + 1
+    weights, seen = trial.weights / trial.clues.unit, np.bincount(classes, minlength=count)
+    levels = _best_shares(trial, opinion, classes, weights, count)
+    levels *= np.minimum(seen / FEWEST_IN_CLASS, 1)
+    levels[0] = 1
+    return Steps(SURGES, levels)
+
+
+def _best_shares(
+    trial: Trial, opinion: Opinion, classes: np.ndarray, weights: np.ndarray, count: int
+) -> np.ndarray:
+    """For each class, the share of the way from interpolation to the opinion that errs least."""
+    line = trial.clues.interpolated.astype(np.float64)
+    moves = opinion.mean - line
     gained, risked = (
-        np.bincount(classes, trial.weights * moves * other, len(edges) + 1)
+        np.bincount(classes, weights * moves * other, count)
         for other in (trial.truth - line, moves)
     )
-    levels = np.clip((gained + 1e-60) / (risked + 1e-60) + ENSEMBLE_BONUS, 0, 1)
-    return Steps(edges, levels.astype(np.float32))
+    return np.clip((gained + 1e-60) / (risked + 1e-60) + ENSEMBLE_BONUS, 0, 1).astype(np.float32)
 
 
 def _stretch(trial: Trial, opinion: Opinion, interval: float) -> Steps:

@@ -29,6 +29,7 @@ class Clues(NamedTuple):
     unit: np.ndarray
     interpolated: np.ndarray
     roughness: np.ndarray
+    surge: np.ndarray  # how far both neighbours are from the series' level, in its usual jumps
 
     @classmethod
     def joined(cls, parts: Sequence["Clues"]) -> "Clues":
@@ -134,4 +135,6 @@ class Evidence:
         sizes = np.log(np.vstack([spreads / unit + 0.02, distances])) / 2
         places = np.vstack([near.right_share, shares]) * 2 - 1
         features = np.vstack([signed, sizes, places, self.traits.take(series, axis=1)])
-        return Clues(features, offsets, base, unit, *means[[0, -1], [VALUE, ROUGHNESS]])
+        surge = np.abs(sided[:, 0] - level).min(axis=0) / (roughness + self.doubt.take(series))
+        interpolated, local_roughness = means[[0, -1], [VALUE, ROUGHNESS]]
+        return Clues(features, offsets, base, unit, interpolated, local_roughness, surge)
