@@ -30,16 +30,12 @@ from benchmarks.scale_tools import (
     local_cluster,
     mesh_array,
     mesh_slots,
-    peak_bytes,
     sweep_traffic,
     timed_fit,
     write_mesh,
 )
 from netmend.blockwise.budget import LIBRARY_BYTES
-from netmend.blockwise.windows import LEARNING, SERIES_BYTES, busiest
-from netmend.recovery.apply import apply
-from netmend.recovery.plan import learn
-from netmend.recovery.settings import Settings
+from netmend.blockwise.windows import COPIES, MEASURED_BYTES, PROFILE_BYTES, SERIES_BYTES, busiest
 
 SEEN = 0.1
 BLOCK_CASES = [
@@ -101,9 +97,7 @@ def blocks(args, folder):
             near = (cuts[:, None] + np.arange(-EDGE, EDGE)).ravel()
             edges = [np.nansum(np.abs(each - case.truth)[..., near]) for each in (values, whole)]
             figures = "  ".join(f"{ratio:.3f}" for ratio in (*ratios, edges[0] / edges[1]))
-            print(
-                f"  {name:<18} sample {share:4.0%}, {len(cuts) + 1} blocks: {figures}", flush=True
-            )
+            print(f"  {name:<18} room {share:4.0%}, {len(cuts) + 1} blocks: {figures}", flush=True)
 
 
 def _simulated_case():
@@ -113,12 +107,12 @@ def _simulated_case():
 
 
 def _filled_in_blocks(case, out, share):
-    """With room to learn from this share of the data. Also gives the slots at which it was cut."""
+    """With room for about this share of the slots. Also gives the slots at which it was cut."""
     observed = case.observed
     *sides, slots = observed.shape
     series, measured = observed.size // slots, np.isfinite(observed).reshape(-1, slots).sum(axis=0)
-    slot = series * observed.itemsize * LEARNING.copies + busiest(measured) * LEARNING.measured
-    room = series * SERIES_BYTES + (share * slots + 1) * slot
+    slot = series * observed.itemsize * COPIES + busiest(measured) * MEASURED_BYTES
+    room = share * slots * slot + series * (SERIES_BYTES + case.period * PROFILE_BYTES)
     with at_each("blocks", int) as done:
         netmend.fill(observed, period=case.period, out=out, memory=room + min(room, LIBRARY_BYTES))
     values = pl.read_parquet(out, columns="value")["value"].to_numpy().reshape(slots, *sides)
@@ -165,25 +159,20 @@ def _timed_fill(source, out):
 
 
 def costs(args, folder):
-    nodes, slots = scaled(100, 900, args.size)
-    shapes = [(nodes, slots, SEEN), (nodes, slots, 0.3), (3 * nodes, slots // 9, SEEN)]
-    shapes.append((nodes * 3 // 2, slots, 0.05))
+    nodes, slots = scaled(150, 900, args.size)
+    shapes = [(nodes, slots, 0.15), (nodes, slots, 0.3), (3 * nodes, slots // 9, 0.15)]
+    shapes.append((nodes, 3 * slots, 0.05))
     terms = [[1, n * n, n * n * t, n * n * t * seen] for n, t, seen in shapes]
-    peaks = np.array([in_own_process(_learn_and_apply, *shape) for shape in shapes])
+    peaks = np.array([in_own_process(_fill_mesh, *shape)[1] for shape in shapes])
     print("bytes on float32: fixed, for a series, for a cell, and more for a measured cell")
-    for stage, peak in zip(("learning", "learning, then filling"), peaks.T, strict=True):
-        figures = ", ".join(f"{size:,.0f}" for size in np.linalg.solve(terms, peak))
-        print(f"  {stage}: {figures} (peaks in MB: {np.round(peak / 1e6)})")
+    figures = ", ".join(f"{size:,.0f}" for size in np.linalg.solve(terms, peaks))
+    print(f"  {figures} (peaks in MB: {np.round(peaks / 1e6)})")
 
 
-def _learn_and_apply(nodes, slots, seen):
-    """Returns the peak memory after learning."""
-    observed = np.ascontiguousarray(mesh_slots(nodes, 0, slots, seen)).reshape(-1, slots)
-    keys, inactive = np.indices((nodes, nodes)).reshape(2, -1).T, np.zeros(observed.shape, bool)
-    plan = learn(observed, keys, Settings(period=slots // 3), inactive)[0]
-    learning = peak_bytes()
-    apply(plan, observed, 0, slice(None), inactive)
-    return learning
+def _fill_mesh(nodes, slots, seen):
+    netmend.fill(
+        np.ascontiguousarray(mesh_slots(nodes, 0, slots, seen)), period=min(24, slots // 3)
+    )
 
 
 PARTS = {part.__name__: part for part in (match, traffic, workers, blocks, mesh, fill, costs)}
@@ -193,7 +182,7 @@ def main(argv=None):
     parser = parser_for(__doc__, PARTS)
     add = parser.add_argument
     add("--size", type=float, default=1, help="scale the simulated meshes' cells by this (1)")
-    add("--shares", type=float, nargs="+", default=[1, 1 / 3], help="of the slots to learn from")
+    add("--shares", type=float, nargs="+", default=[1 / 2, 1 / 8], help="of the slots in a block")
     add("--cases", nargs="+", default=BLOCK_CASES, help="for `blocks`")
     args = parser.parse_args(argv)
     args.size = 1e-4 if args.quick else args.size

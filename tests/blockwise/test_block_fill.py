@@ -20,8 +20,8 @@ TABLE = table_of(OBSERVED)
 MEASURED = ["measured", "suspect"]
 
 
-def in_blocks(data, folder, **options):
-    filled = netmend.fill(data, out=folder / "out.parquet", memory=TIGHT, **options)
+def in_blocks(data, folder, memory=TIGHT, **options):
+    filled = netmend.fill(data, out=folder / "out.parquet", memory=memory, **options)
     assert int(filled.summary.notes[-1].split()[3]) > 1
     return pl.read_parquet(folder / "out.parquet"), filled.summary
 
@@ -38,8 +38,8 @@ def certain_part(table):
     return table
 
 
-def assert_like_one_piece(data, folder, whole=None, **options):
-    blocks, summary = in_blocks(data, folder, **options)
+def assert_like_one_piece(data, folder, whole=None, memory=TIGHT, **options):
+    blocks, summary = in_blocks(data, folder, memory, **options)
     one = netmend.fill(data if whole is None else whole, out=folder / "one.parquet", **options)
     piece = pl.read_parquet(folder / "one.parquet")
     assert_frame_equal(certain_part(blocks), certain_part(piece))
@@ -56,7 +56,7 @@ def test_shuffled_files_are_filled_about_as_well_as_in_one_piece(tmp_path):
         saved(rows.drop("origin"), folder / "part.parquet")
     results = assert_like_one_piece(tmp_path / "in", tmp_path)
     blocks, piece = (np.abs(tensor_of(t, TRUTH.shape) - TRUTH).sum() for t in results)
-    assert blocks < 1.15 * piece  # it learns from a few hundred slots only
+    assert blocks < 1.02 * piece
     lower, upper = (tensor_of(results[0], TRUTH.shape, part) for part in ("lower", "upper"))
     assert 0.8 < ((lower <= TRUTH) & (upper >= TRUTH))[np.isnan(OBSERVED)].mean() < 0.97
 
@@ -74,6 +74,33 @@ def test_lifespans_long_gaps_and_downtime_reach_across_blocks(tmp_path):
     options = {"max_gap": "22h", "exclude": exclude, "keys": KEYS[1:], "all_pairs": True}
     blocks, _ = assert_like_one_piece(saved(table, tmp_path / "in.parquet"), tmp_path, **options)
     assert (blocks["value_status"] == "inactive").sum() > 700 + 1100 + 1100
+
+
+def test_a_blackout_of_several_blocks_and_a_column_that_starts_late(tmp_path):
+    observed = OBSERVED.copy()
+    observed[..., 300:1100] = np.nan
+    late = pl.when(pl.col("time") > START + 1490 * STEP).then(pl.col("value"))
+    source = saved(table_of(observed).with_columns(loss=late), tmp_path / "in.parquet")
+    assert_like_one_piece(source, tmp_path, memory="3MB")
+
+
+def test_counts_that_need_every_slot_to_learn_from_lose_nothing_in_blocks(tmp_path):
+    rng, hours = np.random.default_rng(3), np.arange(1500)
+    days = rng.gamma(1, 1, (12, 12, 24))[..., hours % 24]
+    truth = rng.poisson(30 * days).astype(np.float32)
+    observed = np.where(rng.random(truth.shape) < 0.15, truth, np.float32("nan"))
+    netmend.fill(observed, out=tmp_path / "out", memory="9MB", period=24)
+    blocks = tensor_of(pl.read_parquet(tmp_path / "out"), truth.shape)
+    piece = netmend.fill(observed, period=24).values
+    assert len(list((tmp_path / "out").iterdir())) > 3
+    assert np.abs(blocks - truth).sum() < 1.02 * np.abs(piece - truth).sum()
+
+
+def test_a_negative_value_in_any_block_frees_the_bounds(tmp_path):
+    observed = OBSERVED.copy()
+    observed[0, 0, :30] *= -1
+    blocks, _ = in_blocks(observed, tmp_path)
+    assert blocks.filter(status="filled")["value"].min() < 0
 
 
 def test_sums_of_binned_rows_with_absent_ones_as_zero(tmp_path):

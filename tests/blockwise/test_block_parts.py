@@ -54,13 +54,13 @@ def test_lifespans_found_in_stretches_are_those_of_the_whole(seed, zero, keep_un
     np.testing.assert_array_equal((slots < start) | (slots >= end), expected)
 
 
-@given(st.integers(32, 5000), st.integers(32, 900), st.none() | st.integers(2, 400))
-def test_windows_and_samples_keep_to_the_width(slots, width, period):
-    sizes = Sizes(slots, min(width, slots), min(width, slots), max(width // 8, 8))
-    windows, spans = sizes.windows(), sizes.sample(np.arange(slots) % 700 // 300, period)
+@given(st.integers(32, 5000), st.integers(32, 900))
+def test_windows_parts_and_samples_keep_to_the_width(slots, width):
+    sizes = Sizes(slots, min(width, slots), max(width // 8, 8))
+    windows, spans = sizes.windows(), sizes.sample(np.arange(slots) % 700 // 300)
     assert [slot for w in windows for slot in range(w.first, w.end)] == list(range(slots))
+    assert [slot for part in sizes.parts() for slot in range(*part)] == list(range(slots))
     assert max(window.stop - window.start for window in windows) <= width
+    assert max(stop - start for start, stop in sizes.parts()) <= width
     assert 0 < sum(stop - start for start, stop in spans) <= width
     assert all(early[1] <= late[0] for early, late in pairwise(spans))
-    if period and period <= width < slots:
-        assert not (np.array(spans) % period).any()

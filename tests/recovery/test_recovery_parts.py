@@ -93,7 +93,7 @@ def test_trial_gaps_are_as_long_and_as_shared_as_the_real_ones(length, shared_by
     )
     panel = panel_of(np.where(lost, np.nan, 1.0).reshape(6, 6, -1))
     hidden = np.zeros(lost.shape, bool)
-    hidden[panel.spots] = Pattern(panel, lost, None).hide(rng)
+    hidden[panel.spots] = Pattern(panel, lost, None, lost.size).hide(rng)
     gaps = Gaps.of(hidden)
     assert 0.05 < hidden.mean() < 0.25
     assert np.median(gaps.lengths.repeat(gaps.lengths)) == length
@@ -102,13 +102,15 @@ def test_trial_gaps_are_as_long_and_as_shared_as_the_real_ones(length, shared_by
 
 def test_a_shift_that_lands_on_the_real_gaps_is_passed_over():
     lost = np.tile(np.arange(2400) % 8 < 2, (4, 1))
-    pattern = Pattern(panel_of(np.where(lost, np.nan, 1.0)), lost, None)
+    pattern = Pattern(panel_of(np.where(lost, np.nan, 1.0)), lost, None, lost.size)
     assert min(pattern.hide(np.random.default_rng(seed)).mean() for seed in range(30)) > 0.05
 
 
 def test_random_sampling_is_mimicked_by_single_cells():
     panel = panel_of(x := sampled(np.ones((6, 6, 3000)), 0.1))
-    hidden = Pattern(panel, np.isnan(x).reshape(36, -1), None).hide(np.random.default_rng(1))
+    hidden = Pattern(panel, np.isnan(x).reshape(36, -1), None, panel.size).hide(
+        np.random.default_rng(1)
+    )
     assert hidden.mean() == pytest.approx(HIDDEN_SHARE, abs=0.02)
     assert (hidden[1:] & hidden[:-1]).mean() < 1.3 * HIDDEN_SHARE**2
 
@@ -118,13 +120,13 @@ def test_finds_the_day_and_not_the_week(period):
     rng, time = np.random.default_rng(0), np.arange(period * 35)
     day = (1.2 + np.sin(2 * np.pi * time / period)) * np.where(time // period % 7 < 5, 1, 0.6)
     x = day * rng.lognormal(0, 0.4, (10, len(time)))
-    assert find_period(panel_of(sampled(x, 0.3)), False) == period
+    assert find_period(panel_of(sampled(x, 0.3))) == period
 
 
 def test_finds_no_period_in_noise_or_drift():
     noise = np.random.default_rng(0).normal(size=(20, 2000))
-    assert find_period(panel_of(sampled(noise, 0.3, 1)), True) is None
-    assert find_period(panel_of(noise.cumsum(axis=1)), True) is None
+    assert find_period(panel_of(sampled(noise, 0.3, 1))) is None
+    assert find_period(panel_of(noise.cumsum(axis=1))) is None
 
 
 @pytest.mark.filterwarnings("ignore:All-NaN")

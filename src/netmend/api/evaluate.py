@@ -78,7 +78,7 @@ def _paper_model(task: _Task, paper: str, loss: Loss, rank: int) -> _Answer:
     fit = decompose(tensor, rank, ridge=ridge, max_sweeps=PAPER_SWEEPS, tol=PAPER_TOL, **settings)
     *sides, time_factor = fit.model.factors
     description = f"the CP model of {paper}, {loss}, rank {rank}, ridge {fit.ridge:.3g}"
-    return _Answer(description, row_products(sides, _keys(task.dataset)) @ time_factor.T)
+    return _Answer(description, row_products(sides, task.dataset.coords) @ time_factor.T)
 
 
 METHODS: dict[str, Callable[[_Task], _Answer]] = {
@@ -130,7 +130,7 @@ def evaluate(
     gaps = Gaps(pattern, float(hide), None if length is None else in_slots(length, axis, "length"))
     gaps = gaps.sized(slots, settings.period or axis.period)
     # A stream of its own, so that no method's random choices line up with the hidden cells.
-    drawn = gaps.draw(_keys(dataset)[:, 0], slots, np.random.default_rng([seed, 0xE7A1]))
+    drawn = gaps.draw(dataset.coords[:, 0], slots, np.random.default_rng([seed, 0xE7A1]))
     columns = {
         name: _compare(_Task(dataset, name, settings, rank), drawn, names)
         for name in dataset.measures
@@ -171,8 +171,3 @@ def _hidden_cells(name: str, measure: Measure, drawn: np.ndarray) -> np.ndarray:
             "try another share to hide, length, pattern or seed"
         )
     return hidden
-
-
-def _keys(dataset: Dataset) -> np.ndarray:
-    """A table with no key column is one series."""
-    return dataset.keys if dataset.modes else np.zeros((1, 1), np.int64)

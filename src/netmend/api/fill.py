@@ -106,7 +106,6 @@ def fill_dataset(
 ) -> Filled:
     """Fill each measure by itself. `downtime` is a mask of series × slots."""
     sums, group = (dataset, None) if sum_by is None else group_series(dataset, as_names(sum_by))
-    keys = dataset.keys if dataset.modes else np.zeros((1, 1), np.int64)
     measures, estimates, methods, quantiles = dict(dataset.measures), {}, {}, {}
     for name, measure in dataset.measures.items():
         if len(measures) > 1 and np.isnan(measure.values).all():
@@ -119,7 +118,7 @@ def fill_dataset(
         if max_gap is not None:
             missing = np.isnan(measure.values)
             unknown = in_long_gaps(missing if idle is None else missing & ~idle, max_gap)
-        recovery = recover(measure.values, keys, settings, _either(idle, unknown))
+        recovery = recover(measure.values, dataset.coords, settings, _either(idle, unknown))
         estimate = recovery.estimate
         quantile: Callable[[float], Percentiles] = recovery.quantile
         if measure.spans is not None:

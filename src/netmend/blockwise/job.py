@@ -1,4 +1,4 @@
-"""The tasks of a block-wise fill: learn from a sample, then fill and write each window."""
+"""What the tasks of a block-wise fill share, and the one that fills and writes a window."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,11 +10,10 @@ from netmend.blockwise.output import write_parts
 from netmend.blockwise.pieces import Piece
 from netmend.blockwise.windows import Span, Window
 from netmend.recovery.apply import apply
-from netmend.recovery.plan import Plan, learn
+from netmend.recovery.plan import Plan
 from netmend.recovery.result import Estimate
-from netmend.recovery.settings import Settings
 from netmend.status import WORDS
-from netmend.tables.activity import gaps_follow_tiny_values, in_long_gaps
+from netmend.tables.activity import in_long_gaps
 from netmend.tables.dataset import Dataset, Mended
 from netmend.tables.downtime import downtime
 from netmend.tables.options import Reading
@@ -27,12 +26,6 @@ class Stretch(NamedTuple):
     values: np.ndarray
     inactive: np.ndarray
     unknown: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Lesson:
-    plan: Plan
-    zeros_left_out: bool
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Job:
 
     @property
     def keys(self) -> np.ndarray:
-        return self.outline.keys if self.outline.modes else np.zeros((1, 1), np.int64)
+        return self.outline.coords
 
     def stretch(self, pieces: list[Piece], span: Span, column: int) -> Stretch:
         start, stop = span
@@ -85,24 +78,14 @@ def during(outline: Dataset, start: int, stop: int) -> Dataset:
     return replace(outline, time=time)
 
 
-def learn_column(
-    sample: list[list[Piece]], job: Job, spans: list[Span], column: int, settings: Settings
-) -> Lesson:
-    parts = [job.stretch(pieces, span, column) for pieces, span in zip(sample, spans, strict=True)]
-    values, inactive = np.hstack([p.values for p in parts]), np.hstack([p.inactive for p in parts])
-    del parts
-    doubt = job.table and job.reading.absent is None and gaps_follow_tiny_values(values)
-    return Lesson(learn(values, job.keys, settings, inactive)[0], doubt)
-
-
 def fill_window(
-    pieces: list[Piece], window: Window, job: Job, lessons: list[Lesson], folder: Path, rows: int
+    pieces: list[Piece], window: Window, job: Job, plans: list[Plan], folder: Path, rows: int
 ) -> np.ndarray:
     """Write the window's own slots to `folder`. Counts the cells, by value column and status."""
     estimates: dict[str, Estimate] = {}
-    for column, (name, lesson) in enumerate(zip(job.outline.measures, lessons, strict=True)):
+    for column, (name, plan) in enumerate(zip(job.outline.measures, plans, strict=True)):
         values, inactive, unknown = job.stretch(pieces, (window.start, window.stop), column)
-        estimates[name] = apply(lesson.plan, values, window.start, window.own, inactive)
+        estimates[name] = apply(plan, values, window.start, window.own, inactive)
         del values, inactive
         if job.group is not None:
             unknown = None if unknown is None else unknown[:, window.own]

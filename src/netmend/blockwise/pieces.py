@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +12,10 @@ from netmend.blockwise.runner import Handle, Runner, Task
 
 
 class Piece(NamedTuple):
-    """Cells in order of slot. `columns` has an array for each value column; NaN is missing."""
+    """Cells in order of slot. `columns` has an array for each value column; NaN is missing.
+
+    `series` has each cell's series: its number or, with shape (cells, modes), its indices.
+    """
 
     slots: np.ndarray
     series: np.ndarray
@@ -61,6 +65,13 @@ class Shelf:
             cells_in_slot[first : first + len(counts)] += counts
         return cls(runner, pieces, np.array(spans), cells_in_slot)
 
+    def measured_in_slot(self, column: int) -> np.ndarray:
+        """`cells_in_slot`, less those in which this value column is missing."""
+        counts, task = np.zeros_like(self.cells_in_slot), partial(_measured_counts, column=column)
+        for (first, stop), more in zip(self.spans, self.runner.map(task, self.pieces), strict=True):
+            counts[first:stop] += more
+        return counts
+
     def window(self, start: int, stop: int) -> list[Handle]:
         """The cells of these slots, in one piece or more."""
         touched = np.flatnonzero((self.spans[:, 0] < stop) & (self.spans[:, 1] > start))
@@ -84,6 +95,10 @@ class Shelf:
         pieces = self.runner.derive(merge, windows, *([item] * len(windows) for item in shared))
         del windows
         return Shelf.of(self.runner, pieces, len(self.cells_in_slot))
+
+
+def _measured_counts(piece: Piece, column: int) -> np.ndarray:
+    return np.bincount(piece.slots - piece.slots[:1], ~np.isnan(piece.columns[column])).astype(int)
 
 
 def _slot_counts(piece: Piece) -> tuple[int, np.ndarray]:

@@ -112,6 +112,10 @@ def on_this_machine(memory: float | None, threaded: bool) -> Iterator[Local]:
         yield Local(Path(folder), Budget(total, tasks))
 
 
+def same(item: Any) -> Any:
+    return item
+
+
 class _Deferred(partial):
     pass
 

@@ -9,7 +9,7 @@ from typing import Any
 from distributed import Client, Future, KilledWorker
 
 from netmend.blockwise.budget import DEFAULT_BYTES, Budget
-from netmend.blockwise.runner import Handle, Task
+from netmend.blockwise.runner import Handle, Task, same
 from netmend.cluster.threads import ThreadLimit
 from netmend.compute.threads import serial_blas
 from netmend.cp.blocks import in_pairs
@@ -58,7 +58,7 @@ class Cluster:
 
     def share(self, item: Any) -> Handle:
         # Unlike scattered data, the result of a task outlives the worker that held it.
-        return self.defer(partial(_same, item))
+        return self.defer(partial(same, item))
 
     def chunks(self, delayed: Sequence[Any]) -> list[Handle]:
         return self.client.compute(list(delayed), priority=DEFERRED)
@@ -116,7 +116,3 @@ def _results(futures: deque[Future]) -> Iterator[Any]:
 def _reduced(combine: Task, task: Task, *columns: list[Any]) -> Any:
     with serial_blas():
         return in_pairs(combine, map(task, *columns))
-
-
-def _same(item: Any) -> Any:
-    return item

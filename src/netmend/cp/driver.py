@@ -1,6 +1,6 @@
 """One loop that runs either solver until there is a reason to stop."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
@@ -72,16 +72,6 @@ def fit(blocks: Blocks, problem: Problem, schedule: Schedule, start: Model | Non
     model = Model([np.asfortranarray(f[:, : problem.rank], np.float64) * unit for f in factors])
     history = [float(problem.stated(objective, tally)) for objective in objectives]
     return Fit(model, history, stop, problem.rank, problem.ridge, problem.smooth)
-
-
-def fit_last_factor(blocks: Blocks, problem: Problem, model: Model, steps: int) -> Model:
-    """Fit the time factor of other slots, keeping the model's other factors."""
-    *sides, time = model.factors
-    tally, order = blocks.tally, len(blocks.shape)
-    problem = replace(problem, rank=model.rank).scaled(1 / problem.penalty_unit(tally, order))
-    start = Model([*sides, np.tile(time.mean(axis=0), (blocks.shape[-1], 1))])
-    time = newton.time_steps(blocks, problem, scaled_factors(start, blocks), steps)
-    return Model([*sides, time[:, : model.rank].astype(np.float64) * tally.scale ** (1 / order)])
 
 
 def random_factors(blocks: Blocks, problem: Problem, rng: np.random.Generator) -> Factors:

@@ -21,9 +21,8 @@ SIDE_ROUNDS = 2  # turns that the other modes take on one set of series' equatio
 RETREATS = (1.0, 0.5, 0.1, 0.0)
 MAX_TIME_RMS = 1e3
 
-Stepped = tuple[
-    list[np.ndarray], Equations
-]  # runs of rows of the time factor, and the equations there
+# Runs of rows of the time factor, and the equations there.
+Stepped = tuple[list[np.ndarray], Equations]
 
 
 class State(NamedTuple):
@@ -62,14 +61,6 @@ def sweeps(blocks: Blocks, problem: Problem, start: Factors) -> Iterator[tuple[F
             return
         previous, state = _rescaled(stepped, scales), trial
         yield state.factors, state.objective
-
-
-def time_steps(blocks: Blocks, problem: Problem, factors: Factors, steps: int) -> np.ndarray:
-    """The time factor after some steps of its own."""
-    solver = _Solver(blocks, problem)
-    for phase in range(steps):
-        factors = solver.step_time(factors, phase).factors
-    return factors[-1]
 
 
 class _Solver:

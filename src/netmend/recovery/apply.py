@@ -11,10 +11,10 @@ from netmend.compute.threads import serial_blas, thread_map
 from netmend.recovery.blend import Guess
 from netmend.recovery.estimators.standard import Standard
 from netmend.recovery.evidence import TILE, Evidence
-from netmend.recovery.panel import Panel, Spots, spots_where
-from netmend.recovery.plan import Plan, Screened, panel_of
+from netmend.recovery.panel import Panel, Spots, panel_of, spots_where
+from netmend.recovery.plan import Plan
 from netmend.recovery.result import Estimate
-from netmend.recovery.suspects import surprising
+from netmend.recovery.suspects import Screened, surprising
 from netmend.recovery.unseen import Others, unsupported
 from netmend.status import Status
 
@@ -29,19 +29,15 @@ def apply(
     `observed` and `inactive` have shape (the plan's series, slots); the slots outside `own` are
     margins, which only inform. The result covers `own`.
     """
-    with serial_blas():
-        block = Screened.of(panel_of(observed, plan.keys, plan.scale, start), plan.screen)
-        standard = plan.standard.widened(block.sound)
-        sound = _anchored(block.sound, standard)
-        models = plan.models and plan.models.extended(sound)
-    plan = replace(plan, standard=standard, models=models)
-    return estimate(plan, block._replace(sound=sound), observed, own, inactive)[0]
+    block = plan.screen(panel_of(observed, plan.keys, plan.scale, start))
+    block = block._replace(sound=_anchored(block.sound, plan.standard))
+    return estimate(plan, block, observed, own, inactive)[0]
 
 
 def estimate(
     plan: Plan, block: Screened, observed: np.ndarray, own: slice, inactive: np.ndarray | None
 ) -> tuple[Estimate, np.ndarray]:
-    """Fill a block that the plan's models cover. Also gives the means, for other expectiles."""
+    """`apply`, to a block that is screened already. Also gives the means, for percentiles."""
     first, stop, _ = own.indices(observed.shape[1])
     values = np.array(observed[:, own], order="C")
     wanted = np.isnan(values)
@@ -66,7 +62,7 @@ def estimate(
         for done, _ in enumerate(thread_map(task, areas), 1):
             progress.advance("filling", done, len(areas))
 
-    known, models = plan.standard.known, plan.models
+    known, models = plan.standard.known, plan.models and plan.models.during(block.sound)
     with serial_blas():
         evidence = Evidence(
             block.sound, plan.standard, [*models.estimators.values()] if models else []

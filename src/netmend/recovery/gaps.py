@@ -36,12 +36,12 @@ def length_class(lengths: np.ndarray) -> np.ndarray:
 class Pattern:
     """The real gaps of a panel: outages, and the scatter that random sampling would explain."""
 
-    def __init__(self, panel: Panel, wanted: np.ndarray, period: int | None) -> None:
+    def __init__(self, panel: Panel, wanted: np.ndarray, period: int | None, total: int) -> None:
+        """`total` counts the measured cells of all time, of which the panel may hold a part."""
         self.panel, self.period = panel, period or panel.slots
         gaps = Gaps.of(wanted & (panel.counts > 0)[:, None])
-        self.size_edges = np.quantile(
-            np.abs(panel.cells.values[:: panel.size // 50_000 + 1]), SIZES
-        )
+        some = np.abs(panel.cells.values[:: panel.size // 50_000 + 1])
+        self.size_edges = np.quantile(some if len(some) else [0], SIZES)
         self.level = panel.series_means(np.abs(panel.cells.values)) + 1e-9
         firsts = Spots(gaps.series.astype(np.int32), gaps.starts.astype(np.int32))
         self.demand = _counted(self.kinds(panel, firsts), gaps.lengths)
@@ -53,7 +53,7 @@ class Pattern:
         # Judged by traffic, since tiny series often have most of the gaps.
         traffic = np.bincount(whole, gaps.lengths * self.level[gaps.series], 2)
         share = (3 * traffic[1] / (traffic.sum() + 1e-30) + outage_cells / max(cells, 1)) / 4
-        self.scatter = min(HIDDEN_SHARE, ENOUGH_SCATTER / panel.size) * max(1 - share, 0.05)
+        self.scatter = min(HIDDEN_SHARE, ENOUGH_SCATTER / total) * max(1 - share, 0.05)
         self.outage_rate = HIDDEN_SHARE * share * wanted.size / max(outage_cells, 1)
 
     def hide(self, rng: np.random.Generator) -> np.ndarray:
@@ -103,19 +103,18 @@ class Pattern:
         size = np.minimum(around, self.level.take(spots.series))
         return np.searchsorted(self.size_edges, size) * LENGTHS + length
 
-    def weights(self, kinds: np.ndarray) -> np.ndarray:
-        """Weights that make trial cells, in gaps of these kinds, stand for the real ones."""
-        supply, lengths = _counted(kinds, None), np.arange(LENGTHS)
-        demand = np.zeros(supply.shape)
-        # Some gaps cannot be imitated, such as those of regular sampling: the nearest stand in.
-        for size, wanted in enumerate(self.demand):
-            distances = np.abs(lengths[:, None] - lengths) + LENGTHS * (
-                supply[size] < FEWEST_OF_A_KIND
-            )
-            np.add.at(demand[size], distances.argmin(axis=1), wanted)
-        overall = (demand.sum() + 1) / len(kinds)
-        ratio = (demand / overall + FEWEST_OF_A_KIND) / (supply + FEWEST_OF_A_KIND)
-        return np.minimum(ratio, 10).take(kinds).astype(np.float32)
+
+def trial_weights(kinds: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """Weights that make trial cells, in gaps of these kinds, stand for a `Pattern.demand`."""
+    supply, lengths = _counted(kinds, None), np.arange(LENGTHS)
+    demand, apart = np.zeros(supply.shape), np.abs(lengths[:, None] - lengths)
+    # Some gaps cannot be imitated, such as those of regular sampling: the nearest stand in.
+    for size, wanted in enumerate(real):
+        distances = apart + LENGTHS * (supply[size] < FEWEST_OF_A_KIND)
+        np.add.at(demand[size], distances.argmin(axis=1), wanted)
+    overall = (demand.sum() + 1) / len(kinds)
+    ratio = (demand / overall + FEWEST_OF_A_KIND) / (supply + FEWEST_OF_A_KIND)
+    return np.minimum(ratio, 10).take(kinds).astype(np.float32)
 
 
 def _counted(kinds: np.ndarray, cells: np.ndarray | None) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netmend.cells import nothing_observed
 from netmend.compute.jit import kernel
 from netmend.compute.rows import Rows
 
@@ -59,6 +60,10 @@ class Panel:
     def size(self) -> int:
         return len(self.cells.values)
 
+    @property
+    def signed(self) -> bool:
+        return bool(self.cells.values.min(initial=0) < 0)
+
     @cached_property
     def spots(self) -> Spots:
         return Spots(self.cells.owners(), self.cells.columns)
@@ -77,9 +82,16 @@ class Panel:
     def where(self, kept: np.ndarray) -> "Panel":
         return replace(self, cells=self.cells.where(kept))
 
+    def unpacked(self, bits: np.ndarray) -> np.ndarray:
+        """The mask of series × slots that `np.packbits` made these from."""
+        mask = np.unpackbits(bits, count=len(self.keys) * self.slots)
+        return mask.view(bool).reshape(-1, self.slots)
+
+    def series_sums(self, of_cells: np.ndarray) -> np.ndarray:
+        return self.cells.reduce(np.add, of_cells.astype(np.float32, copy=False))
+
     def series_means(self, of_cells: np.ndarray) -> np.ndarray:
-        totals = self.cells.reduce(np.add, of_cells.astype(np.float32, copy=False))
-        return totals / np.maximum(self.counts, 1).astype(np.float32)
+        return self.series_sums(of_cells) / np.maximum(self.counts, 1).astype(np.float32)
 
     def jumps(self, of_cells: np.ndarray) -> np.ndarray:
         """How far each cell's number lies from the line between its neighbours' numbers."""
@@ -101,6 +113,24 @@ class Panel:
         """The places next beyond `near`, shape (2, spots); at a series' end, the last there is."""
         first, end = (self.cells.starts.take(spots.series + side) for side in (0, 1))
         return np.array([np.maximum(near.left - 1, first), np.minimum(near.right + 1, end - 1)])
+
+
+def panel_of(observed: np.ndarray, keys: np.ndarray, scale: float, start: int = 0) -> Panel:
+    """The cells of a matrix that are not NaN, divided by `scale`."""
+    with np.errstate(over="ignore"):
+        cells = Rows.of_matrix(observed, scale)
+    # Squares must stay within float32.
+    np.clip(cells.values, -1e15, 1e15, out=cells.values)
+    return Panel(cells, keys, observed.shape[1], start)
+
+
+def typical_size(observed: np.ndarray) -> float:
+    values = observed[observed == observed]
+    if not len(values):
+        raise nothing_observed()
+    sizes = np.abs(values[values != 0])
+    some = sizes[:: len(sizes) // 100_000 + 1]
+    return float(np.quantile(some, 0.75, method="lower")) if len(some) else 1.0
 
 
 @kernel

@@ -4,6 +4,7 @@ import numpy as np
 
 from netmend.recovery.estimators.standard import Standard
 from netmend.recovery.panel import Panel
+from netmend.recovery.panels import Whole
 
 MOST_SERIES = 128
 MOST_CELLS = 2_000_000
@@ -13,12 +14,12 @@ LEAST_SWING = 0.06
 SECONDS_A_DAY = 86_400
 
 
-def find_period(panel: Panel, signed: bool) -> int | None:
+def find_period(panel: Panel) -> int | None:
     """The shortest lag at whose multiples the series repeat clearly more than halfway between."""
     lags = np.arange(SHORTEST, panel.slots * 2 // 5)
     if not len(lags):
         return None
-    correlation, pairs = _autocorrelation(panel, signed)
+    correlation, pairs = _autocorrelation(panel)
     cycles = np.arange(1, CYCLES + 1)[:, None]
     inside = (cycles + 0.5) * lags < 0.9 * panel.slots
     peak, early, late = (
@@ -38,12 +39,12 @@ def find_period(panel: Panel, signed: bool) -> int | None:
     return int(lags[nearby][swing[nearby].argmax()])
 
 
-def _autocorrelation(panel: Panel, signed: bool) -> tuple[np.ndarray, np.ndarray]:
+def _autocorrelation(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     """Pooled over the largest series, at each lag; and the number of pairs behind it."""
     traffic = panel.series_means(np.abs(panel.cells.values)) * panel.counts
     chosen = np.argsort(-traffic)[: max(min(MOST_SERIES, MOST_CELLS // panel.slots), 1)]
     panel = panel.where(panel.cells.spread(np.isin(np.arange(len(traffic)), chosen)))
-    scores = Standard.of(panel, signed).clipped(panel)
+    scores = Standard.of(Whole(panel), panel.signed).clipped(panel)
     scores -= panel.cells.spread(panel.series_means(scores))
     scores /= panel.cells.spread(np.sqrt(panel.series_means(scores**2)) + 1e-3)
     length = 1 << (2 * panel.slots).bit_length()

@@ -1,15 +1,19 @@
 """Fill a matrix of series × time in one piece."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from netmend.recovery.apply import estimate
 from netmend.recovery.blend import Blend
+from netmend.recovery.panel import panel_of, typical_size
+from netmend.recovery.panels import Whole
 from netmend.recovery.percentiles import percentiles
+from netmend.recovery.period import find_period
 from netmend.recovery.plan import learn
 from netmend.recovery.result import Estimate, Method, Percentiles
 from netmend.recovery.settings import Settings
+from netmend.recovery.suspects import Screen
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,11 @@ def recover(
     Missing cells where `inactive` (series, slots) is true stay empty. The result has the float
     type of `observed`, which is not changed.
     """
-    plan, sample = learn(observed, keys, settings, inactive)
-    filled, means = estimate(plan, sample, observed, slice(None), inactive)
+    measured = panel_of(observed, keys, scale := typical_size(observed))
+    screen = Screen.of(measured)
+    screened = screen(measured)
+    wanted = np.packbits(np.isnan(observed) if inactive is None else np.isnan(observed) & ~inactive)
+    settings = replace(settings, period=settings.period or find_period(screened.sound))
+    plan = learn(Whole(screened.sound), [wanted], scale, screen, settings)
+    filled, means = estimate(plan, screened, observed, slice(None), inactive)
     return Recovery(filled, plan.method, means, plan.blend)

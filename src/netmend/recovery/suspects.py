@@ -1,6 +1,7 @@
 """Measurements to doubt: corrupt ones, which steer no fill, and merely surprising ones."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ ABSURD = 1000.0  # times the top: corrupt even if it lasts
 RARE = 1e-4  # what happens in a larger share of the cells is a habit of the data
 WILD_SHARE = 0.03  # a slot with this share of its cells wild is corrupt as a whole
 SURPRISE = 10.0  # times the usual jump between neighbouring measurements
+
+
+class Screened(NamedTuple):
+    """A panel of all the measured cells, which of them are corrupt, and a panel of the others."""
+
+    measured: Panel
+    corrupt: np.ndarray
+    sound: Panel
 
 
 @dataclass(frozen=True)
@@ -34,18 +43,16 @@ class Screen:
         usual_share = np.quantile(_slot_shares(panel, excess > WILD)[0], 0.9, method="lower")
         return cls(tops, float(np.clip(5 * habit, WILD, ABSURD)), WILD_SHARE + 5 * usual_share)
 
-    def corrupt(self, panel: Panel) -> np.ndarray:
-        """Which of the panel's cells are corrupt."""
+    def __call__(self, panel: Panel) -> Screened:
         excess = _excess(panel, self.tops)
         shares, counts = _slot_shares(panel, excess > WILD)
-        corrupt = (excess > ABSURD) | ((shares > self.wild_share) & (counts >= 3))[
-            panel.spots.slots
-        ]
+        wild_slots = (shares > self.wild_share) & (counts >= 3)
+        corrupt = (excess > ABSURD) | wild_slots[panel.spots.slots]
         doubted = np.flatnonzero(excess > self.limit)
         near = panel.neighbours(panel.spots.pick(doubted))
         # A burst that the next or the last measurement bears out is real.
         corrupt[doubted] |= 10 * np.maximum(excess[near.left], excess[near.right]) < excess[doubted]
-        return corrupt
+        return Screened(panel, corrupt, panel.where(~corrupt) if corrupt.any() else panel)
 
 
 def surprising(evidence: Evidence, blend: Blend) -> Spots:

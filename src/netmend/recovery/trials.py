@@ -1,6 +1,7 @@
 """Trials: hide measured cells, and gather the clues to them from all the others."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from netmend import progress
 from netmend.recovery.estimators.models import Models
 from netmend.recovery.estimators.standard import Standard
 from netmend.recovery.evidence import Clues, Evidence
-from netmend.recovery.gaps import Pattern
-from netmend.recovery.panel import Panel
+from netmend.recovery.gaps import Pattern, trial_weights
+from netmend.recovery.panel import Panel, Spots
+from netmend.recovery.panels import Panels
 
 FEWEST_CELLS = 1500  # to learn a blend from; with fewer, the fill interpolates
 FEWEST_TRIAL_CELLS = 30
@@ -18,6 +20,7 @@ ROUND_CELLS = 1_900_000  # trials are repeated until this many cells have been f
 MOST_ROUNDS = 6
 CELLS_FOR_A_ROUND = 25_000  # of the tensor: small ones get fewer rounds, to answer at once
 STRETCHES = 32  # of time, given to the two halves in turn
+NEGLIGIBLE = 0.05  # models that lack only this share of the cells are not fitted again
 
 
 class Trial(NamedTuple):
@@ -29,46 +32,100 @@ class Trial(NamedTuple):
     stretch: np.ndarray
 
 
+class _Tried(NamedTuple):
+    """Hidden cells that are scored: their places among their panel's, and slots of all time."""
+
+    places: np.ndarray
+    series: np.ndarray
+    slots: np.ndarray
+    truth: np.ndarray
+    kinds: np.ndarray
+
+
+class _Round(NamedTuple):
+    hidden: int
+    seed: int
+    tried: _Tried
+
+
 def trial_gaps(
-    panel: Panel, wanted: np.ndarray, signed: bool, period: int | None, seed: int
-) -> Trial | None:
-    """A trial on gaps like those in `wanted`, or None if the panel is too small to learn from."""
-    if panel.size < FEWEST_CELLS or np.median(panel.cells.spread(panel.counts)) < 2:
+    panels: Panels, wanted: list[Any], signed: bool, period: int | None, seed: int
+) -> tuple[Trial, Models] | None:
+    """A trial on gaps like the real ones, and the models to fill by; None for too little data.
+
+    `wanted` has each panel's mask of the cells to fill, from `np.packbits`.
+    """
+    size, counts = panels.size, panels.counts
+    if size < FEWEST_CELLS or 2 * np.count_nonzero(counts == 1) >= size:
         return None
-    pattern, rng = Pattern(panel, wanted, period), np.random.default_rng([seed, 0x7A])
-    affordable = min(ROUND_CELLS // panel.size, max(wanted.size // CELLS_FOR_A_ROUND, 2))
+    affordable = min(ROUND_CELLS // size, max(len(counts) * panels.slots // CELLS_FOR_A_ROUND, 2))
     rounds = min(max(affordable, 1), MOST_ROUNDS)
-    clues, cells, kinds = [], [], []
-    for done in range(rounds):
+    seeds = [[seed, 0x7A, number] for number in range(panels.count)]
+    draws = panels.derive(partial(_draw, rounds=rounds, total=size, period=period), wanted, seeds)
+    demands, drawn = zip(*panels.map(lambda _, draw: draw[1:], draws), strict=True)
+    clues: list[Clues] = []
+    tried: list[_Tried] = []
+    for done, parts in enumerate(zip(*drawn, strict=True)):
         progress.advance("learning from trial gaps", done, rounds + 1)
-        hidden = pattern.hide(rng)
-        rest, chosen = panel.where(~hidden), np.flatnonzero(hidden)
-        if len(chosen) < FEWEST_TRIAL_CELLS:
+        if (hidden := sum(part.hidden for part in parts)) < FEWEST_TRIAL_CELLS:
             return None
-        chosen = chosen[rng.random(len(chosen)) * len(chosen) * rounds < MOST_TRIAL_CELLS]
+        rest = panels.where(lambda _, draw, done=done: ~draw[0][done], draws)
         # Each round starts afresh: an earlier round's models have seen the cells now hidden.
-        models, spots = (
-            Models.of(rest, signed, period, int(rng.integers(2**31))),
-            panel.spots.pick(chosen),
-        )
-        clues.append(Evidence(rest, models.standard, [*models.estimators.values()]).gather(spots))
-        cells.append(chosen)
-        kinds.append(pattern.kinds(rest, spots))
+        models, cells = Models.of(rest, signed, period, parts[0].seed), [p.tried for p in parts]
+        clues += filter(None, rest.map(partial(_gather, models=models), cells))
+        tried += cells
     progress.advance("learning from trial gaps", rounds, rounds + 1)
-    chosen = np.concatenate(cells)
-    spots = panel.spots.pick(chosen)
-    weights = pattern.weights(np.concatenate(kinds))
-    # Neighbours in time are alike, so a fair test keeps them in the same half.
-    edges = np.quantile(spots.slots, np.arange(1, STRETCHES) / STRETCHES)
-    stretch = np.searchsorted(np.unique(edges), spots.slots)
-    if not 0.1 < (stretch % 2).mean() < 0.9:
-        stretch = chosen % STRETCHES
-    return Trial(Clues.joined(clues), panel.cells.values[chosen], weights, stretch)
+    del rest, draws
+    if hidden > NEGLIGIBLE * size:
+        models = Models.of(panels, signed, period, seed)
+    places, _, slots, truth, kinds = map(np.concatenate, zip(*tried, strict=True))
+    weights = trial_weights(kinds, np.sum(demands, axis=0))
+    return Trial(Clues.joined(clues), truth, weights, _stretches(places, slots)), models
 
 
-def one_at_a_time(panel: Panel, signed: bool) -> Trial:
+def _draw(
+    panel: Panel, wanted: np.ndarray, seed: list[int], rounds: int, total: int, period: int | None
+) -> tuple[np.ndarray, np.ndarray, tuple[_Round, ...]]:
+    """The hidden cells, shape (rounds, cells); the real gaps by kind; and each round's facts."""
+    pattern = Pattern(panel, panel.unpacked(wanted), period, total)
+    rng, facts = np.random.default_rng(seed), []
+    masks = np.empty((rounds, panel.size), bool)
+    for hidden in masks:
+        hidden[:] = pattern.hide(rng)
+        places = np.flatnonzero(hidden)
+        count, most = len(places), MOST_TRIAL_CELLS * panel.size / total
+        places = places[rng.random(count) * count * rounds < most]
+        spots = panel.spots.pick(places)
+        truth, kinds = panel.cells.values[places], pattern.kinds(panel.where(~hidden), spots)
+        tried = _Tried(places, spots.series, spots.slots + panel.start, truth, kinds)
+        facts.append(_Round(count, int(rng.integers(2**31)), tried))
+    return masks, pattern.demand, tuple(facts)
+
+
+def _gather(rest: Panel, tried: _Tried, models: Models) -> Clues | None:
+    if not len(tried.places):
+        return None
+    evidence = Evidence(rest, models.standard, [*models.during(rest).estimators.values()])
+    return evidence.gather(Spots(tried.series, tried.slots - rest.start))
+
+
+def _stretches(places: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """Neighbours in time are alike, so a fair test keeps them in the same half."""
+    edges = np.quantile(slots, np.arange(1, STRETCHES) / STRETCHES)
+    stretch = np.searchsorted(np.unique(edges), slots)
+    return stretch if 0.1 < (stretch % 2).mean() < 0.9 else places % STRETCHES
+
+
+def one_at_a_time(panels: Panels, standard: Standard) -> Trial:
     """With no models to refit, each measured cell can be left out in turn."""
-    clues = Evidence(panel, Standard.of(panel, signed), []).gather(panel.spots)
-    testable = panel.cells.spread(panel.counts > 1)
-    ones = np.ones(np.count_nonzero(testable), np.float32)
-    return Trial(clues.pick(testable), panel.cells.values[testable], ones, np.zeros(len(ones), int))
+
+    def left_out(panel: Panel) -> tuple[Clues, np.ndarray] | None:
+        if not panel.size:
+            return None
+        testable = panel.cells.spread(panel.counts > 1)
+        clues = Evidence(panel, standard, []).gather(panel.spots)
+        return clues.pick(testable), panel.cells.values[testable]
+
+    clues, values = zip(*filter(None, panels.map(left_out)), strict=True)
+    truth = np.concatenate(values)
+    return Trial(Clues.joined(clues), truth, np.ones_like(truth), np.zeros(len(truth), int))

@@ -10,6 +10,7 @@ from netmend.recovery.estimators.lowrank import LowRank
 from netmend.recovery.estimators.models import tensor_model
 from netmend.recovery.estimators.relatives import Mirror
 from netmend.recovery.panel import Panel, Spots, mirrors
+from netmend.recovery.panels import Whole
 from netmend.recovery.settings import Settings
 from netmend.recovery.statistics import expectile_multiple
 
@@ -84,7 +85,7 @@ class Unseen:
 def learn_unseen(panel: Panel, signed: bool, settings: Settings) -> Unseen:
     """Hide each measured series in turn, in a few folds and on some of the slots."""
     series, rng = int(np.count_nonzero(panel.counts)), np.random.default_rng([settings.seed, 0x05])
-    learnable = series >= FEWEST_SERIES and tensor_model(panel, signed).keys.shape[1] > 1
+    learnable = series >= FEWEST_SERIES and tensor_model(panel.keys, signed).keys.shape[1] > 1
     unseen = Unseen(np.eye(CANDIDATES)[0], (-3, 0, 3), _typical(panel), -np.inf if signed else 0.0)
     panel = _some_slots(_some_nodes(panel, rng), rng)
     folds, trials = panel.cells.spread(rng.permutation(len(panel.keys)) % FOLDS), []
@@ -92,9 +93,8 @@ def learn_unseen(panel: Panel, signed: bool, settings: Settings) -> Unseen:
         if hidden.any() and not hidden.all():
             rest, tensor = panel.where(~hidden), None
             if learnable:
-                tensor = tensor_model(rest, signed).fitted(
-                    rest, rest.cells.values, 3, settings.seed
-                )
+                tensor = tensor_model(rest.keys, signed)
+                tensor = tensor.fitted(Whole(rest), lambda p: p.cells.values, 3, settings.seed)
             candidates = Others(rest, signed, tensor).candidates(panel.spots.pick(hidden))
             trials.append((np.maximum(candidates, unseen.floor), panel.cells.values[hidden]))
     if not trials:

@@ -114,6 +114,11 @@ class Dataset:
         """The shape of the dense tensor, time last."""
         return (*(len(mode.labels) for mode in self.modes), len(self.time.labels))
 
+    @property
+    def coords(self) -> np.ndarray:
+        """`keys`, with a mode of length 1 for a table that has no key column."""
+        return self.keys if self.modes else np.zeros((1, 1), np.int64)
+
     def series_labels(self, series: int) -> tuple[str, ...]:
         indices = self.keys[series].tolist()
         return tuple(str(mode.labels[i]) for mode, i in zip(self.modes, indices, strict=True))

@@ -1,7 +1,7 @@
 """CP models of a panel, in any layout, with the penalty set from the noise."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
@@ -9,16 +9,18 @@ import numpy as np
 from netmend.cells import Cells
 from netmend.compute.jit import kernel
 from netmend.compute.lanes import WIDTH, add_product, in_lanes, load, splat, total
-from netmend.cp.blocks import Blocks, blocks_of
-from netmend.cp.driver import Schedule, fit, fit_last_factor, scaled_factors
+from netmend.cp.blocks import Blocks
+from netmend.cp.driver import Schedule, fit, scaled_factors
 from netmend.cp.losses import Loss
 from netmend.cp.model import Model, khatri_rao, row_products
 from netmend.cp.passes import slot_losses
 from netmend.cp.problem import Problem
 from netmend.recovery.panel import Panel, Spots
+from netmend.recovery.panels import OfCells, Panels
 
 FIRST_NOISE = 0.3  # of the RMS
 FEW = 30  # cells in a series; with fewer, smoothing does not repay its time
+MANY = 20_000  # series; with more, their equations would take more memory than smoothing is worth
 SWEEPS = 6  # between estimates of the noise
 
 
@@ -38,15 +40,18 @@ class LowRank:
     noise: float = FIRST_NOISE
     model: Model | None = None
     full: bool = False  # whether every component it may have is clearly more than noise
-    phase: int = 0
+    span: tuple[int, int] = (0, 0)  # the slots of all time that `at` answers for
 
-    def fitted(self, panel: Panel, values: np.ndarray, stages: int, seed: int) -> "LowRank":
-        """Fit to `values`, one for each cell, starting from this model if there is one."""
-        shape = self._shape(panel)
+    def fitted(self, panels: Panels, values_of: OfCells, stages: int, seed: int) -> "LowRank":
+        """Fit to one value for each cell, starting from this model if there is one."""
+        shape, series = self._shape(panels.slots), len(self.keys)
         # Sweeps are quickest with the longest mode last, but only the last can be smoothed.
-        whole = self.fold == 1 and (panel.slots == max(shape) or panel.size > FEW * len(self.keys))
+        worthwhile = panels.size > FEW * series and series < MANY
+        whole = self.fold == 1 and (panels.slots == max(shape) or worthwhile)
         order = np.arange(len(shape)) if whole else np.argsort(shape)
-        blocks, noise, model = self._blocks(panel, values, order), self.noise, self.model
+        cells_of = partial(_cells, self.keys, self.fold, shape, order, values_of)
+        blocks = panels.blocks(cells_of, tuple(shape[mode] for mode in order), self.rank)
+        noise, model = self.noise, self.model
         if model:
             model = Model([model.factors[mode] for mode in order])
         for stage in range(stages):
@@ -57,17 +62,14 @@ class LowRank:
         assert model is not None
         model = Model([model.factors[mode] for mode in np.argsort(order)])
         weakest = prod(np.linalg.norm(f[:, -1]) for f in model.factors) / blocks.tally.scale
-        chance = _noise_strength(noise, shape, panel.size / prod(shape))
+        chance = _noise_strength(noise, shape, panels.size / prod(shape))
         full = model.rank == self.rank and weakest > 1.3 * chance
-        return replace(self, noise=noise, model=model, full=full, phase=panel.start % self.fold)
+        return replace(self, noise=noise, model=model, full=full, span=(0, panels.slots))
 
-    def extended(self, panel: Panel, values: np.ndarray) -> "LowRank":
-        """The same series and shapes within a fold, over another stretch of time."""
-        assert self.model is not None
-        blocks = self._blocks(panel, values, np.arange(len(self.model.factors)))
-        penalty = self._problem(blocks, self.noise, self.model.shape, smooth=self.fold == 1)
-        model = fit_last_factor(blocks, penalty, self.model, 2 * SWEEPS)
-        return replace(self, model=model, phase=panel.start % self.fold)
+    def during(self, panel: Panel) -> "LowRank":
+        """The model for the spots of a panel that is part of all time."""
+        span = panel.start, panel.start + panel.slots
+        return self if span == self.span else replace(self, span=span)
 
     def at(self, spots: Spots) -> np.ndarray:
         return _products(*self._tables, spots)
@@ -75,23 +77,17 @@ class LowRank:
     @cached_property
     def _tables(self) -> tuple[np.ndarray, np.ndarray]:
         assert self.model is not None
-        *sides, time = self.model.factors
+        (*sides, time), (start, stop) = self.model.factors, self.span
+        time = time[start // self.fold : -(-stop // self.fold)]
         if len(sides) > self.keys.shape[1]:
-            time = khatri_rao([time, sides.pop()])[self.phase :]
+            time = khatri_rao([time, sides.pop()])[start % self.fold :]
         return in_lanes(row_products(sides, self.keys)), in_lanes(time)
 
-    def _shape(self, panel: Panel) -> tuple[int, ...]:
+    def _shape(self, slots: int) -> tuple[int, ...]:
         lengths = (self.keys.max(axis=0) + 1).tolist()
         if self.fold == 1 and len(lengths) > 1:
-            return (*lengths, panel.slots)
-        return (*lengths, self.fold, -(-(panel.slots + panel.start % self.fold) // self.fold))
-
-    def _blocks(self, panel: Panel, values: np.ndarray, order: np.ndarray) -> Blocks:
-        shape, columns = self._shape(panel), [panel.cells.spread(mode) for mode in self.keys.T]
-        across, within = np.divmod(panel.spots.slots + panel.start % self.fold, self.fold)
-        columns += [within, across] if len(shape) > len(columns) + 1 else [across]
-        coords = np.stack([columns[mode] for mode in order], axis=1)
-        return blocks_of(Cells(coords, values, tuple(shape[mode] for mode in order)))
+            return (*lengths, slots)
+        return (*lengths, self.fold, -(-slots // self.fold))
 
     def _problem(self, blocks: Blocks, noise: float, shape: tuple, smooth: bool) -> Problem:
         """Set the penalty that removes components too weak to tell from noise."""
@@ -102,6 +98,17 @@ class LowRank:
         rank = min(self.rank, prod(shape) // max(shape), max(supported, 2))
         problem = Problem(self.loss, rank, ridge, ridge * smooth, self.loss.code.poisson)
         return problem.scaled(problem.penalty_unit(blocks.tally, len(shape)))
+
+
+def _cells(
+    keys: np.ndarray, fold: int, shape: tuple, order: np.ndarray, values_of: OfCells, panel: Panel
+) -> Cells:
+    """A panel's cells in a tensor of this shape, with its modes put in `order`."""
+    columns = [panel.cells.spread(mode) for mode in keys.T]
+    across, within = np.divmod(panel.spots.slots + panel.start, fold)
+    columns += [within, across] if len(shape) > len(columns) + 1 else [across]
+    coords = np.stack([columns[mode] for mode in order], axis=1)
+    return Cells(coords, values_of(panel), tuple(shape[mode] for mode in order))
 
 
 def _noise_strength(noise: float, shape: tuple, seen: float) -> float:

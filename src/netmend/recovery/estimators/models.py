@@ -1,4 +1,4 @@
-"""The estimators that are fitted to a panel. Each maps spots to standard scores."""
+"""The estimators that are fitted to all the data. Each maps spots to standard scores."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from netmend.recovery.estimators.lowrank import LowRank
 from netmend.recovery.estimators.profile import Profile
 from netmend.recovery.estimators.standard import Standard
 from netmend.recovery.panel import Panel, Spots
+from netmend.recovery.panels import OfCells, Panels
 
 Estimator = Callable[[Spots], np.ndarray]
 
@@ -31,36 +32,33 @@ class Models:
     profile: Profile | None = None
 
     @classmethod
-    def of(cls, panel: Panel, signed: bool, period: int | None, seed: int) -> "Models":
-        def fit(model: LowRank, values: np.ndarray) -> LowRank:
-            model = model.fitted(panel, values, 2, seed)
-            if not _deserves_more(model, panel, values):
+    def of(cls, panels: Panels, signed: bool, period: int | None, seed: int) -> "Models":
+        def fit(model: LowRank, values_of: OfCells) -> LowRank:
+            model = model.fitted(panels, values_of, 2, seed)
+            if not _deserves_more(model, panels, values_of):
                 return model
-            growth = 3 if panel.size < MANY_CELLS else 2
-            return replace(model, rank=growth * RANK, strictness=LENIENT).fitted(
-                panel, values, growth, seed
-            )
+            growth = 3 if panels.size < MANY_CELLS else 2
+            grown = replace(model, rank=growth * RANK, strictness=LENIENT)
+            return grown.fitted(panels, values_of, growth, seed)
 
-        matrix = LowRank(np.arange(len(panel.keys), dtype=np.int32)[:, None], 1, Expectile(), RANK)
-        folded = replace(matrix, fold=period) if period else None
-        unfitted = cls(Standard.of(panel, signed), tensor_model(panel, signed), matrix, folded)
-        models = unfitted._each(panel, fit)
+        standard, series = Standard.of(panels, signed), np.arange(len(panels.keys), dtype=np.int32)
+        tensor = fit(tensor_model(panels.keys, signed), lambda panel: panel.cells.values)
+        matrix, scores = LowRank(series[:, None], 1, Expectile(), RANK), standard.clipped
         if not period:
-            return models
-        return replace(models, profile=Profile.of(panel, models.standard.clipped(panel), period))
+            return cls(standard, tensor, fit(matrix, scores))
+        folded = fit(replace(matrix, fold=period), scores)
+        matrix = fit(matrix, lambda panel: scores(panel) - folded.during(panel).at(panel.spots))
+        return cls(standard, tensor, matrix, folded, Profile.of(panels, scores, period))
 
-    def extended(self, panel: Panel) -> "Models":
-        """Carry what is known of the series over to another stretch of time."""
-        profile = self.profile and replace(self.profile, start=panel.start)
-        models = replace(self, standard=self.standard.widened(panel), profile=profile)
-        return models._each(panel, lambda model, values: model.extended(panel, values))
-
-    def _each(self, panel: Panel, fit: Callable[[LowRank, np.ndarray], LowRank]) -> "Models":
-        values, scores = panel.cells.values, self.standard.clipped(panel)
-        folded = self.folded and fit(self.folded, scores)
-        matrix = fit(self.matrix, scores - folded.at(panel.spots) if folded else scores)
-        tensor = fit(self.tensor, values if self.standard.signed else np.maximum(values, 0))
-        return replace(self, tensor=tensor, matrix=matrix, folded=folded)
+    def during(self, panel: Panel) -> "Models":
+        """The models for the spots of a panel that is part of all time."""
+        return Models(
+            self.standard,
+            self.tensor.during(panel),
+            self.matrix.during(panel),
+            self.folded and self.folded.during(panel),
+            self.profile and replace(self.profile, start=panel.start),
+        )
 
     @property
     def estimators(self) -> dict[str, Estimator]:
@@ -79,18 +77,24 @@ class Models:
         return named
 
 
-def _deserves_more(model: LowRank, panel: Panel, values: np.ndarray) -> bool:
+def _deserves_more(model: LowRank, panels: Panels, values_of: OfCells) -> bool:
     """Whether it uses all its components, explains something, and keeps up with interpolation."""
-    if len(panel.keys) * panel.slots < SMALL or not model.full:
+    if len(panels.keys) * panels.slots < SMALL or not model.full:
         return False
-    missed = np.abs(values - model.at(panel.spots)).mean()
-    return missed < min(np.abs(panel.jumps(values)).mean(), 0.7 * np.abs(values).mean())
+
+    def sizes(panel: Panel) -> np.ndarray:
+        values = values_of(panel)
+        parts = values - model.during(panel).at(panel.spots), panel.jumps(values), values
+        return np.array([np.abs(part).sum(dtype=float) for part in parts])
+
+    missed, jumps, size = panels.total(sizes)
+    return missed < min(jumps, 0.7 * size)
 
 
-def tensor_model(panel: Panel, signed: bool) -> LowRank:
+def tensor_model(keys: np.ndarray, signed: bool) -> LowRank:
     """The data's own modes, such as origin × destination × time, under the loss that suits it."""
-    modes = [np.unique(mode, return_inverse=True)[1] for mode in panel.keys.T if np.ptp(mode)]
+    modes = [np.unique(mode, return_inverse=True)[1] for mode in keys.T if np.ptp(mode)]
     if not 1 < len(modes) <= MAX_MODES:
-        modes = [np.arange(len(panel.keys))]
-    keys = np.stack(modes, axis=1, dtype=np.int32)
-    return LowRank(keys, 1, Expectile() if signed else Poisson(), RANK)
+        modes = [np.arange(len(keys))]
+    numbered = np.stack(modes, axis=1, dtype=np.int32)
+    return LowRank(numbered, 1, Expectile() if signed else Poisson(), RANK)

@@ -5,29 +5,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from netmend.recovery.panel import Panel, Spots
+from netmend.recovery.panels import OfCells, Panels
 
 
 @dataclass(frozen=True)
 class Profile:
-    """`usual` has shape (series, period); the panel's slot 0 is slot `start` of all time."""
+    """`usual` has shape (series, period); the spots' slot 0 is slot `start` of all time."""
 
     usual: np.ndarray
-    start: int
+    start: int = 0
 
     @classmethod
-    def of(cls, panel: Panel, scores: np.ndarray, period: int) -> "Profile":
+    def of(cls, panels: Panels, scores_of: OfCells, period: int) -> "Profile":
         """Means by slot of the period, shrunk as far as the series fails to repeat itself."""
-        shape = (len(panel.keys), period)
-        places = _places(panel.spots, panel.start, period)
-        sums, counts = (
-            np.bincount(places, weights, shape[0] * period).reshape(shape)
-            for weights in (scores, None)
-        )
-        variance = panel.series_means(scores**2)
-        pairs = (counts * (counts - 1)).sum(axis=1)
-        repeated = np.maximum((sums**2).sum(axis=1) - variance * panel.counts, 0) / (pairs + 1)
-        shrinkage = np.maximum(variance - repeated, 0) / (repeated + 1e-9) + 1e-6
-        return cls((sums / (counts + shrinkage[:, None])).astype(np.float32), panel.start)
+        shape = (len(panels.keys), period)
+
+        def tables(panel: Panel) -> np.ndarray:
+            places, both = _places(panel.spots, panel.start, period), np.zeros((2, *shape), "f4")
+            np.add.at(both[0].ravel(), places, scores_of(panel))
+            np.add.at(both[1].ravel(), places, np.float32(1))
+            return both
+
+        sums, counts = panels.total(tables)
+        (variance,), cells = panels.series_means(lambda panel: scores_of(panel) ** 2), panels.counts
+        squares, pairs = (np.einsum("sp,sp->s", x, x, dtype=float) for x in (sums, counts))
+        repeated = np.maximum(squares - variance * cells, 0) / (pairs - cells + 1)
+        counts += (np.maximum(variance - repeated, 0) / (repeated + 1e-9) + 1e-6)[:, None]
+        return cls(sums / counts)
 
     def at(self, spots: Spots) -> np.ndarray:
         return self.usual.take(_places(spots, self.start, self.usual.shape[1]))

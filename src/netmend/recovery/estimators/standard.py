@@ -1,10 +1,12 @@
 """Standard scores: each series' square roots, about their mean and in units of their noise."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from netmend.recovery.panel import Panel
+from netmend.recovery.panels import Panels
 
 CLIP = 8.0  # mean deviations; a spike counts for no more when series inform one another
 OVERSHOOT = 0.1  # how far past a series' measured range an estimate may go, as a share of it
@@ -26,30 +28,26 @@ class Standard(NamedTuple):
     high: np.ndarray
 
     @classmethod
-    def of(cls, panel: Panel, signed: bool) -> "Standard":
-        roots = _roots(panel.cells.values, signed)
-        centre = panel.series_means(roots)
-        spread = panel.series_means(np.abs(roots - panel.cells.spread(centre)))
-        jumps = panel.series_means(np.abs(panel.jumps(roots)))
-        # Few cells say little about noise, so one cell's worth of the level is added.
-        doubt = (spread + 0.1 * np.abs(centre)) / (1 + panel.counts).astype(np.float32)
-        noise = np.maximum(jumps, 0.1 * spread) + doubt + 1e-12
-        low, high = (panel.cells.reduce(extreme, roots) for extreme in (np.minimum, np.maximum))
-        margin = OVERSHOOT * (high - low)
-        low = low - margin if signed else np.maximum(low - margin, 0)
-        mean = panel.series_means(panel.cells.values)
-        return cls(
-            signed, panel.counts > 0, mean, centre, noise, CLIP * spread / noise, low, high + margin
-        )
+    def of(cls, panels: Panels, signed: bool) -> "Standard":
+        def roots(panel: Panel) -> np.ndarray:
+            return _roots(panel.cells.values, signed)
 
-    def widened(self, panel: Panel) -> "Standard":
-        """Take in another stretch of time, leaving the scores of known series as they are."""
-        other = Standard.of(panel, self.signed)
-        fields = [np.where(self.known, *pair) for pair in zip(self[2:], other[2:], strict=True)]
-        *fields, low, high = fields
-        low = np.where(other.known, np.minimum(low, other.low), low)
-        high = np.where(other.known, np.maximum(high, other.high), high)
-        return Standard._make([self.signed, self.known | other.known, *fields, low, high])
+        def extremes(panel: Panel) -> np.ndarray:
+            """The highest root, and minus the lowest."""
+            ends = [panel.cells.reduce(np.maximum, side * roots(panel)) for side in (1, -1)]
+            return np.where(panel.counts > 0, ends, -np.inf)
+
+        mean, centre, jumps = panels.series_means(
+            lambda panel: panel.cells.values, roots, lambda panel: np.abs(panel.jumps(roots(panel)))
+        )
+        (spread,) = panels.series_means(lambda p: np.abs(roots(p) - p.cells.spread(centre)))
+        # Few cells say little about noise, so one cell's worth of the level is added.
+        doubt = (spread + 0.1 * np.abs(centre)) / (1 + panels.counts).astype(np.float32)
+        noise, known = np.maximum(jumps, 0.1 * spread) + doubt + 1e-12, panels.counts > 0
+        high, depth = np.where(known, reduce(np.maximum, panels.map(extremes)), 0)
+        margin = OVERSHOOT * (high + depth)
+        low = -depth - margin if signed else np.maximum(-depth - margin, 0)
+        return cls(signed, known, mean, centre, noise, CLIP * spread / noise, low, high + margin)
 
     def scores(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
         return (_roots(values, self.signed) - self.centre.take(series)) / self.noise.take(series)

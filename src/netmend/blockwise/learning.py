@@ -1,0 +1,99 @@
+"""Learn a plan for one value column of a source, from all of its cells."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from operator import itemgetter
+
+import numpy as np
+
+from netmend.blockwise.job import Job
+from netmend.blockwise.panels import Kept
+from netmend.blockwise.pieces import Piece, Shelf
+from netmend.blockwise.runner import Handle
+from netmend.blockwise.windows import Sizes, Span, spread_over
+from netmend.compute.rows import Rows
+from netmend.recovery.panel import panel_of, typical_size
+from netmend.recovery.period import find_period
+from netmend.recovery.plan import Plan, learn
+from netmend.recovery.settings import Settings
+from netmend.recovery.suspects import Screen
+from netmend.tables.activity import gaps_follow_tiny_values
+
+PERIOD_SLOTS, PERIOD_CELLS = 20_000, 4_000_000  # the most in which a period is looked for
+
+
+@dataclass(frozen=True)
+class Column:
+    """The value column `number` of a job's cells. `shared` stands for the job on the runner."""
+
+    shelf: Shelf
+    job: Job
+    shared: Handle
+    number: int
+
+    @cached_property
+    def measured_in_slot(self) -> np.ndarray:
+        return self.shelf.measured_in_slot(self.number)
+
+    def find_period(self) -> int | None:
+        """From a long run of some of the series."""
+        shelf, runner, slots = self.shelf, self.shelf.runner, len(self.shelf.cells_in_slot)
+        (middle,), length = spread_over(self.measured_in_slot, 1), min(slots, PERIOD_SLOTS)
+        start = int(np.clip(middle - length // 2, 0, slots - length))
+        most = min(PERIOD_CELLS, 2 * runner.budget.piece_cells)
+        span, stride = (start, start + length), len(self.job.keys) * length // most + 1
+        pieces = [runner.defer(_every, piece, stride) for piece in shelf.window(*span)]
+        (period,) = runner.map(partial(_period, span=span, column=self.number), [pieces])
+        return period
+
+    def learn(self, sizes: Sizes, settings: Settings) -> tuple[Plan, bool]:
+        """The plan, and whether absent rows seem to stand for zeros."""
+        shelf, runner, spans = self.shelf, self.shelf.runner, sizes.sample(self.measured_in_slot)
+        task = partial(_sample, spans=spans, column=self.number)
+        (sample,) = runner.derive(task, [[shelf.window(*span) for span in spans]], [self.shared])
+        ((scale, screen, doubt),) = runner.map(itemgetter(slice(3)), [sample])
+        sampled = runner.defer(itemgetter(3), sample), (0, sum(b - a for a, b in spans))
+
+        spans = sizes.parts()
+        shared = ([item] * len(spans) for item in (self.shared, runner.share((scale, screen))))
+        windows = [shelf.window(*span) for span in spans]
+        parts = runner.derive(partial(_part, column=self.number), windows, spans, *shared)
+        cells, wanted = ([runner.defer(itemgetter(n), part) for part in parts] for n in (0, 1))
+        panels = Kept(runner, self.job.keys, cells, spans, sampled)
+        return learn(panels, wanted, scale, screen, settings), doubt
+
+
+def _sample(
+    windows: list[list[Piece]], job: Job, spans: list[Span], column: int
+) -> tuple[float, Screen, bool, Rows]:
+    """The scale, the screen, whether zeros seem left out, and the sound cells."""
+    stretches = map(partial(job.stretch, column=column), windows, spans)
+    values = np.hstack([stretch.values for stretch in stretches])
+    doubt = job.table and job.reading.absent is None and gaps_follow_tiny_values(values)
+    panel = panel_of(values, job.keys, scale := typical_size(values))
+    screen = Screen.of(panel)
+    return scale, screen, doubt, screen(panel).sound.cells
+
+
+def _part(
+    pieces: list[Piece], span: Span, job: Job, screening: tuple[float, Screen], column: int
+) -> tuple[Rows, np.ndarray]:
+    """The sound cells, and the packed mask of those to fill."""
+    (values, inactive, _), (scale, screen) = job.stretch(pieces, span, column), screening
+    sound = screen(panel_of(values, job.keys, scale)).sound
+    return sound.cells, np.packbits(np.isnan(values) & ~inactive)
+
+
+def _every(piece: Piece, stride: int) -> Piece:
+    kept = piece.pick(piece.series % stride == 0)
+    return kept._replace(series=kept.series // stride)
+
+
+def _period(pieces: list[Piece], span: Span, column: int) -> int | None:
+    piece = Piece.joined(pieces)
+    values = piece.columns[column]
+    if not (size := np.nanmax(np.abs(values), initial=0)):
+        return None
+    matrix = np.full((piece.series.max() + 1, span[1] - span[0]), np.nan, values.dtype)
+    matrix[piece.series, piece.slots - span[0]] = values
+    return find_period(panel_of(matrix, np.arange(len(matrix))[:, None], float(size)))

@@ -1,0 +1,73 @@
+"""One value column's panels, kept by a runner, so that a fill learns from more than fits."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from netmend.blockwise.budget import Budget
+from netmend.blockwise.pieces import Piece, Shelf
+from netmend.blockwise.runner import Handle, Runner
+from netmend.blockwise.tensor import blocks_of_shelf
+from netmend.blockwise.windows import Span
+from netmend.cells import Cells
+from netmend.compute.rows import Rows
+from netmend.compute.threads import serial_blas
+from netmend.cp.blocks import Blocks
+from netmend.recovery.panel import Panel
+from netmend.recovery.panels import Panels, Task
+
+
+class Kept(Panels):
+    """`parts` stand for the `Rows` of the slots in `spans`, and `sample` for those of a sample."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        keys: np.ndarray,
+        parts: list[Handle],
+        spans: list[Span],
+        sample: tuple[Handle, Span],
+    ) -> None:
+        super().__init__(keys, spans[-1][1], len(parts))
+        self.runner, self.parts, self.spans, self.sample = runner, parts, spans, sample
+
+    def map(self, task: Task, *more: Iterable[Any]) -> Iterable[Any]:
+        return self.runner.map(_on_panel, *self._calls(task), *more)
+
+    def derive(self, task: Task, *more: Iterable[Any]) -> list[Handle]:
+        return self.runner.derive(_on_panel, *self._calls(task), *more)
+
+    def where(self, task: Task, *more: Iterable[Any]) -> "Kept":
+        parts = self.derive(lambda panel, *items: panel.cells.where(task(panel, *items)), *more)
+        return Kept(self.runner, self.keys, parts, self.spans, self.sample)
+
+    def blocks(self, cells_of: Callable[[Panel], Cells], shape: tuple, rank: int) -> Blocks:
+        shelf = Shelf.of(self.runner, self.derive(partial(_piece, cells_of)), shape[-1])
+        # Blocks are sized for two at once on any runner, since the answer depends on their cuts.
+        budget = Budget(self.runner.budget.total, max(self.runner.budget.tasks, 2))
+        builder = self.runner.for_tasks_of(0.99 * budget.room)
+        return blocks_of_shelf(replace(shelf, runner=builder), None, shape, rank, budget)
+
+    def on_sample(self, task: Task) -> Any:
+        cells, span = self.sample
+        (result,) = self.runner.map(_on_panel, [(task, self.keys)], [cells], [span])
+        return result
+
+    def _calls(self, task: Task) -> tuple[list[Any], ...]:
+        return [self.runner.share((task, self.keys))] * self.count, self.parts, self.spans
+
+
+def _on_panel(shared: tuple[Task, np.ndarray], cells: Rows, span: Span, *more: Any) -> Any:
+    (task, keys), (start, stop) = shared, span
+    with serial_blas():
+        return task(Panel(cells, keys, stop - start, start), *more)
+
+
+def _piece(cells_of: Callable[[Panel], Cells], panel: Panel) -> Piece:
+    """The tensor's last mode takes the place of time."""
+    cells = cells_of(panel)
+    last, others = (np.ascontiguousarray(cells.coords[:, mode]) for mode in (-1, slice(-1)))
+    return Piece(last, others, (cells.values,)).in_order()
