@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.stream_data import synthetic
 from netmend import Expectile, NetmendError, Poisson, Stream
-from netmend.api.stream_core import FORGET_AFTER
+from netmend.live.core import FORGET_AFTER
 
 MODELS = [
     {},

@@ -11,7 +11,7 @@ import numpy as np
 
 from netmend.api.decompose import decompose
 from netmend.api.evaluation import Comparison, Contender, Evaluation
-from netmend.api.fill import Length, fill, in_slots
+from netmend.api.fill import fill
 from netmend.api.inputs import as_dataset, as_reading
 from netmend.api.labelled_model import tensor_of
 from netmend.cells import nothing_observed
@@ -23,6 +23,7 @@ from netmend.evaluation.gaps import Gaps
 from netmend.evaluation.scores import Scorer, outsized
 from netmend.recovery.settings import Settings
 from netmend.tables.dataset import Dataset, Measure
+from netmend.tables.lengths import Length, in_slots
 from netmend.tables.options import Names, as_names, listed
 
 PAPER_SWEEPS = 30

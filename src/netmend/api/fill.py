@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import timedelta
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ import numpy as np
 from netmend.api.filled import Filled
 from netmend.api.in_blocks import Means, may_need_blocks
 from netmend.api.inputs import as_dataset, as_reading, is_paths
-from netmend.errors import NetmendError, check_whole
+from netmend.errors import NetmendError
 from netmend.formats.sources import expand
 from netmend.formats.write import check_target, output_format
 from netmend.recovery.recover import recover
@@ -21,11 +19,9 @@ from netmend.status import Status
 from netmend.storage import PathLike
 from netmend.tables.activity import in_long_gaps, inactive_in_sums
 from netmend.tables.dataset import Dataset, Mended, TimeAxis
-from netmend.tables.durations import parse_duration
+from netmend.tables.lengths import Length, in_slots
 from netmend.tables.options import Names, Reading, as_names
 from netmend.tables.totals import group_series, hold_to_totals, sum_groups
-
-Length = int | str | timedelta
 
 
 def fill(
@@ -135,21 +131,6 @@ def fill_dataset(
     if group is not None:
         dataset = replace(sums, measures=measures, layout=dataset.layout.summed())
     return Filled(Mended(dataset, estimates), settings, methods, quantiles)
-
-
-def in_slots(length: Length, time: TimeAxis, name: str) -> int:
-    """A whole number counts slots; anything else is a length of time."""
-    if isinstance(length, np.timedelta64):
-        length = timedelta(seconds=length / np.timedelta64(1, "s"))
-    if isinstance(length, str) and length.strip().isdigit():
-        length = int(length)
-    if not isinstance(length, str | timedelta):
-        check_whole(name, length, least=0 if name == "max_gap" else 1)
-    if isinstance(length, Integral | int):
-        return int(length)
-    if not time.clock:
-        raise NetmendError(f"the data has no timestamps, so give {name} as a number of slots")
-    return parse_duration(length, name) // time.step
 
 
 def _downtime(dataset: Dataset, exclude: Any, reading: Reading) -> np.ndarray:

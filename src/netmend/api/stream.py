@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from netmend.api.fill import Length, in_slots
 from netmend.api.filled import Filled
 from netmend.api.inputs import as_dataset, as_reading
-from netmend.api.stream_clock import as_tick
-from netmend.api.stream_core import Core, Counts
-from netmend.api.stream_history import history_form, replay
-from netmend.api.stream_slots import Form, Slot, SlotLayout, as_slot
 from netmend.cells import check_dense_size
 from netmend.cp.losses import Loss
 from netmend.errors import NetmendError, check_whole
+from netmend.live.clock import as_tick
+from netmend.live.core import Core, Counts
+from netmend.live.history import history_form, replay
+from netmend.live.slots import Form, Slot, SlotLayout, as_slot
 from netmend.recovery.result import Estimate, Method
 from netmend.storage import PathLike
 from netmend.streaming.settings import StreamSettings
 from netmend.tables.arrays import mode_names
 from netmend.tables.dataset import Dataset, Measure, Mended, Mode, TimeAxis
 from netmend.tables.durations import parse_duration
+from netmend.tables.lengths import Length, in_slots
 from netmend.tables.options import Names, Reading, listed
 
 _SETTINGS = (*StreamSettings.__dataclass_fields__, "every")

@@ -9,7 +9,7 @@ from netmend.errors import NetmendError, check_whole
 from netmend.tables.options import Reading
 
 if TYPE_CHECKING:
-    from netmend.api.stream_job import Request
+    from netmend.live.rows.job import Request
 
 # These ways of reading need the whole input at once.
 BATCH_ONLY = ("counter", "absent", "all_pairs", "extend", "flows_by", "variable")
@@ -37,8 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from netmend.api.stream_job import Job
     from netmend.cli.terminal import say
+    from netmend.live.rows.job import Job
 
     _check_files(args)
     job = Job(_request(args), args.checkpoint)
@@ -61,8 +61,8 @@ def _check_files(args: argparse.Namespace) -> None:
 
 
 def _request(args: argparse.Namespace) -> "Request":
-    from netmend.api.stream_job import Request
     from netmend.cp.losses import Expectile, Poisson
+    from netmend.live.rows.job import Request
     from netmend.streaming.settings import StreamSettings
 
     reading = Reading(**options.reading_options(args))

@@ -100,7 +100,7 @@ def row_equations(
     fitted, slope, curve = spare[:RUN], spare[RUN : 2 * RUN], spare[2 * RUN : 3 * RUN]
     weighted, gram = spare[3 * RUN :], spare[3 * RUN + RUN * width :]
     for row in range(len(points)):
-        for lane in range(0, width * width, WIDTH):
+        for lane in range(0, (rank + 7) // 8 * 8 * width, WIDTH):  # tiles have up to 8 rows
             store(gram, lane, splat(0))
         for lane in range(0, width, WIDTH):
             store(gradients, row * width + lane, splat(0))

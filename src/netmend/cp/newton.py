@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import count, pairwise
+from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ SIDE_ROUNDS = 2  # turns that the other modes take on one set of series' equatio
 # Shares of the other modes' step to try, where it proves too long, before giving up.
 RETREATS = (1.0, 0.5, 0.1, 0.0)
 MAX_TIME_RMS = 1e3
+REUSE = 4  # sweeps that the series' Hessians serve for, after as many with their own
 
 # Runs of rows of the time factor, and the equations there.
 Stepped = tuple[list[np.ndarray], Equations]
@@ -45,7 +46,8 @@ def sweeps(blocks: Blocks, problem: Problem, start: Factors) -> Iterator[tuple[F
             # Momentum grows while it pays, to a ceiling where it last failed.
             ahead = solver.extrapolated(previous, stepped, momentum)
             # An expectile step seldom overshoots, and this one is checked as a whole just below.
-            trial = solver.step_time(_rescaled(ahead, scales), phase, problem.loss.code.poisson)
+            guarded, known = problem.loss.code.poisson, solver.reusable(state, scales, phase)
+            trial = solver.step_time(_rescaled(ahead, scales), phase, guarded, known)
             if trial.objective <= state.objective:
                 momentum, ceiling = min(ceiling, 1.1 * momentum), min(1.0, 1.02 * ceiling)
             else:
@@ -72,28 +74,44 @@ class _Solver:
         few = len(blocks.shape) == 2 or series * problem.rank <= min(cells, 200_000)
         self.first_mode = None if few else 0
         self.series = series_grid(blocks.shape) if few else None
+        self.bridges = None
         if problem.smooth:
-            self.seen = np.concatenate(list(blocks.map(_seen_slots, blocks.parts)))
+            self.bridges = _Bridges(np.concatenate(list(blocks.map(_seen_slots, blocks.parts))))
 
-    def step_time(self, factors: Factors, phase: int, guarded: bool = True) -> State:
+    def step_time(
+        self, factors: Factors, phase: int, guarded: bool = True, hessians: np.ndarray | None = None
+    ) -> State:
+        """Uses up the time factor. `hessians` stand in for those of the new state."""
         *sides, time = factors
-        if self.problem.smooth and not self.seen.all():
-            time = _bridged(time, self.seen)
-        task = partial(
-            _stepped, sides=sides, problem=self.problem, phase=phase, mode=self.first_mode
-        )
+        if self.bridges:
+            self.bridges.lay(time)
+        shared = {"phase": phase, "mode": self.first_mode, "curved": hessians is None}
+        task = partial(_stepped, sides=sides, problem=self.problem, **shared)
         rows, total = self.blocks.combined(_joined, task, self._stretches(time, guarded))
+        total = total if hessians is None else total._replace(hessians=hessians)
         factors = [*sides, np.concatenate(rows)]
         return State(factors, total, total.loss + self.problem.penalty(factors))
 
+    def reusable(self, state: State, scales: np.ndarray | None, phase: int) -> np.ndarray | None:
+        """The series' Hessians, for the next sweep. Poisson's change too fast to be used again."""
+        if self.series is None or self.problem.loss.code.poisson:
+            return None
+        if phase < REUSE or phase % REUSE == REUSE - 1:
+            return None
+        hessians = state.equations.hessians
+        if scales is not None:
+            hessians = hessians * (scales[-1, : len(hessians), None, None] * scales[-1])
+        return hessians
+
     def _stretches(self, time: np.ndarray, guarded: bool) -> list[Stretch]:
         """Tie each block to the midpoints of its cuts, twice as hard: all can then move at once."""
-        stretches, tie = [], 2 * self.problem.smooth
-        for start, stop in pairwise(self.blocks.cuts):
-            left, right = time[max(start - 1, 0) : start + 1], time[stop - 1 : stop + 1]
-            chain = np.vstack([left.mean(axis=0), time[start:stop], right.mean(axis=0)])
-            stretches.append(Stretch(chain, tie * (start > 0), tie * (stop < len(time)), guarded))
-        return stretches
+        cuts, ties = self.blocks.cuts, np.full(len(self.blocks.cuts), 2.0 * self.problem.smooth)
+        middles = (time[np.maximum(cuts - 1, 0)] + time[np.minimum(cuts, len(time) - 1)]) / 2
+        ties[[0, -1]] = 0
+        return [
+            Stretch(rows, middles[at : at + 2], ties[at], ties[at + 1], guarded)
+            for at, rows in enumerate(self.blocks.split(time))
+        ]
 
     def step_sides(self, state: State) -> Factors:
         *sides, time = state.factors
@@ -153,14 +171,17 @@ def _seen_slots(block: Block) -> np.ndarray:
     return block.by_slot.lengths > 0
 
 
-def _bridged(time: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Put empty slots on the straight line between their neighbours, where the penalty is least."""
-    known, empty = np.flatnonzero(seen), np.flatnonzero(~seen)
-    place = np.interp(empty, known, np.arange(len(known)))
-    left, right = known[np.floor(place).astype(int)], known[np.ceil(place).astype(int)]
-    bridged = time.copy()
-    bridged[empty] = time[left] + (place % 1)[:, None] * (time[right] - time[left])
-    return bridged
+class _Bridges:
+    """Empty slots belong on the line between their neighbours, where the penalty is least."""
+
+    def __init__(self, seen: np.ndarray) -> None:
+        known, self.empty = np.flatnonzero(seen), np.flatnonzero(~seen)
+        place = np.interp(self.empty, known, np.arange(len(known)))
+        self.left, self.right = (known[end(place).astype(int)] for end in (np.floor, np.ceil))
+        self.share = (place % 1)[:, None]
+
+    def lay(self, time: np.ndarray) -> None:
+        time[self.empty] = time[self.left] + self.share * (time[self.right] - time[self.left])
 
 
 def _balancing_scales(factors: Factors, problem: Problem) -> np.ndarray | None:

@@ -31,40 +31,52 @@ class Equations(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """A block's time rows between two anchors, their springs, and whether to guard the step."""
+    """A block's time rows, an anchor at each end with its spring, and whether to guard the step."""
 
-    chain: np.ndarray
-    left: float
-    right: float
+    rows: np.ndarray
+    anchors: np.ndarray
+    left: float = 0.0
+    right: float = 0.0
     guarded: bool = True
 
 
 def update_slots(
-    block: Block, stretch: Stretch, sides: Factors, problem: Problem, phase: int, mode: int | None
+    block: Block,
+    stretch: Stretch,
+    sides: Factors,
+    problem: Problem,
+    phase: int,
+    mode: int | None,
+    curved: bool = True,
 ) -> tuple[np.ndarray, Equations]:
-    """Step the block's rows of the time factor, then return them with `side_equations` there."""
-    chain, design = in_lanes(stretch.chain), series_points(sides, block.series)
-    slots = len(chain) - 2
+    """Step the block's rows of the time factor, then return them with `side_equations` there.
+
+    Unless `curved`, those have Hessians of rank 0, which take no time to add up.
+    """
+    (slots, width), design = stretch.rows.shape, series_points(sides, block.series)
+    chain = aligned_zeros(slots + 2, width)
+    chain[1:-1], chain[[0, -1]] = stretch.rows, stretch.anchors
     springs = np.full(slots + 1, float(problem.smooth))
     springs[0], springs[-1] = stretch.left, stretch.right
     loss = problem.loss.code
     keep = keep_share(loss, problem.nonnegative)
     descent = Descent(float(problem.time_ridge), keep, SLOT_PASSES, stretch.guarded)
-    _, *scratch = Equations.zeros(problem.rank, min(CHUNK + 1, slots), chain.shape[1])
+    _, *scratch = Equations.zeros(problem.rank, min(CHUNK + 1, slots), width)
     # The chunks' edges shift from sweep to sweep, so that none holds the chain back.
     for edge in range(-(phase % 2) * CHUNK // 2, slots, CHUNK):
         start, stop = max(edge, 0), min(edge + CHUNK, slots)
         links, ties = chain[start : stop + 2], springs[start : stop + 1]
         newton_step(block.by_slot, start, design, links, ties, loss, descent, *scratch)
-    return chain[1:-1], _side_equations(block, chain[1:-1], design, sides, problem, mode)
+    rows = chain[1:-1]
+    return rows, _side_equations(block, rows, design, sides, loss, problem.rank * curved, mode)
 
 
 def side_equations(
     block: Block, time_rows: np.ndarray, sides: Factors, problem: Problem, mode: int | None
 ) -> Equations:
     """The equations of one mode's rows or, with no mode, of every series of the tensor."""
-    points = series_points(sides, block.series)
-    return _side_equations(block, in_lanes(time_rows), points, sides, problem, mode)
+    points, loss = series_points(sides, block.series), problem.loss.code
+    return _side_equations(block, in_lanes(time_rows), points, sides, loss, problem.rank, mode)
 
 
 def _side_equations(
@@ -72,11 +84,11 @@ def _side_equations(
     time_rows: np.ndarray,
     points: np.ndarray,
     sides: Factors,
-    problem: Problem,
+    code: LossCode,
+    rank: int,
     mode: int | None,
 ) -> Equations:
-    rank, width, code = problem.rank, points.shape[1], problem.loss.code
-    lengths = [len(side) for side in sides]
+    width, lengths = points.shape[1], [len(side) for side in sides]
     if mode is None and len(points) == prod(lengths):
         result = Equations.zeros(rank, len(points), width)[1:]
         losses = row_equations(block.by_series, 0, time_rows, points, code, *result)

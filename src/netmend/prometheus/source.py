@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from netmend.api.stream_clock import as_tick
 from netmend.errors import NetmendError
+from netmend.live.clock import as_tick
 from netmend.prometheus.client import Client
 from netmend.prometheus.samples import Samples, fetch
 from netmend.prometheus.scrapes import is_counter, metric_name, slot_length

@@ -85,7 +85,7 @@ class Newton(Factorised):
 
     def _sweep(self, block: Block) -> None:
         problem, sides, time = self._problem(), self.sides(), self.window.coefficients
-        stretch = Stretch(np.concatenate([time[:1], time, time[-1:]]), 0.0, 0.0)
+        stretch = Stretch(time, time[[0, -1]])
         time, equations = update_slots(block, stretch, sides, problem, phase=0, mode=0)
         self.window.coefficients = time
         self.noise = 2 * max(float(equations.loss), 0) / len(self.window.values) + 1e-9

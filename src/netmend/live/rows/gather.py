@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from netmend.api.stream_clock import MAX_JUMP
 from netmend.errors import NetmendError
+from netmend.live.clock import MAX_JUMP
 from netmend.tables.columns import data_columns, locate
 from netmend.tables.counters import looks_cumulative
 from netmend.tables.durations import parse_duration

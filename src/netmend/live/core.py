@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from netmend.api.stream_clock import Clock
-from netmend.api.stream_roster import Roster
 from netmend.errors import NetmendError
+from netmend.live.clock import Clock
+from netmend.live.roster import Roster
 from netmend.recovery.result import Estimate
 from netmend.storage import PathLike, load_archive, save_archive
 from netmend.streaming.settings import StreamSettings

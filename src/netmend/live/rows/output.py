@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from netmend.api.stream_rows import Plan
-from netmend.api.stream_tables import is_wide
 from netmend.errors import NetmendError
+from netmend.live.rows.gather import Plan
+from netmend.live.tables import is_wide
 from netmend.recovery.result import Estimate
 from netmend.status import Status
 from netmend.tables.columns import as_column

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from netmend.api.stream_rows import Closed, Plan
-from netmend.api.stream_tables import is_wide, names_of, values_of
 from netmend.errors import NetmendError
+from netmend.live.rows.gather import Closed, Plan
+from netmend.live.tables import is_wide, names_of, values_of
 from netmend.tables.columns import locate
 from netmend.tables.durations import show_duration
 from netmend.tables.options import Reading

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from netmend import progress
-from netmend.api.stream_core import Core
-from netmend.api.stream_slots import Form
+from netmend.live.core import Core
+from netmend.live.slots import Form
 from netmend.tables.arrays import ArrayLayout
 from netmend.tables.dataset import Dataset
 

@@ -1,4 +1,4 @@
-"""`netmend stream` as a library: rows in, filled rows out, and a checkpoint of how far it got."""
+"""The loop of `netmend stream`, and a checkpoint of how far it got."""
 
 import logging
 from collections import Counter
@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from netmend.api.fill import in_slots
-from netmend.api.stream_core import Core
-from netmend.api.stream_output import Output
-from netmend.api.stream_parsed import Parsed
-from netmend.api.stream_reader import RowReader
-from netmend.api.stream_rows import Closed, Gatherer, Plan
-from netmend.api.stream_writer import RowWriter, open_writer
 from netmend.errors import NetmendError
+from netmend.live.core import Core
+from netmend.live.rows.gather import Closed, Gatherer, Plan
+from netmend.live.rows.output import Output
+from netmend.live.rows.parsed import Parsed
+from netmend.live.rows.reader import RowReader
+from netmend.live.rows.writer import RowWriter, open_writer
 from netmend.status import WORDS
 from netmend.streaming.settings import StreamSettings
 from netmend.tables.dataset import TimeAxis
 from netmend.tables.durations import show_duration
+from netmend.tables.lengths import in_slots
 from netmend.tables.options import Reading, listed
 from netmend.tables.roles import Roles
 

@@ -58,7 +58,7 @@ def as_slot(data: Any, reading: Reading) -> Slot:
     if "pandas" in libraries and hasattr(data, "to_frame"):
         return _of_series(data)
     if hasattr(data, "columns") and libraries & {"pandas", "polars"}:
-        from netmend.api.stream_tables import slot_of_table
+        from netmend.live.tables import slot_of_table
 
         return slot_of_table(data, reading)
     return Slot(Form("masked" if np.ma.isMaskedArray(data) else "array"), None, as_floats(data))
@@ -87,7 +87,7 @@ class SlotLayout:
             tensor = ArrayLayout(kind == "masked").restore(dataset, matrices)
             return tensor if self.ahead else tensor[..., 0]
         if kind in ("pandas", "polars"):
-            from netmend.api.stream_tables import table_of_slot
+            from netmend.live.tables import table_of_slot
 
             table = table_of_slot(self.form, self.names, dataset, matrices)
             if kind == "polars":

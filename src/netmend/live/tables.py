@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from netmend.api.stream_slots import Form, Slot
 from netmend.errors import NetmendError
+from netmend.live.slots import Form, Slot
 from netmend.tables.columns import as_column, as_labels, data_columns
 from netmend.tables.dataset import Dataset, Matrices
 from netmend.tables.long import LongLayout

@@ -1,0 +1,1 @@
+"""`netmend stream` as a library: rows of text in, filled rows out."""
