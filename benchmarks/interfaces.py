@@ -47,7 +47,7 @@ MODEL = {"rank": 10, "ridge": 0.01, "smooth": 0.1, "tol": 0}
 SWEEPS = 50
 SLOT_FORMS = ("array", "dict", "pandas", "Polars", "xarray")
 # Past these, only the first slots are timed, and the time is scaled up to all of them.
-MOST_CELLS, MOST_SHEET_CELLS, MOST_STREAM_SLOTS, FEWEST_SLOTS = 1_100_000, 16_000, 150, 3
+MOST_CELLS, MOST_SHEET_CELLS, MOST_STREAM_SLOTS, FEWEST_SLOTS = 1_100_000, 16_000, 500, 3
 MOST_COLUMNS = 1000
 
 
@@ -205,8 +205,11 @@ def streams(inputs):
     """A stream's slot through each interface (times the array path)"""
     yield "Interface", *inputs
     for form in (*SLOT_FORMS[1:], "CSV", "JSON Lines"):
-        # The array is timed again for each, since the machine's pace drifts.
-        row = [slot_seconds(spec, form) / slot_seconds(spec, "array") for spec in inputs.values()]
+        # The array is timed again beside each, since the machine's pace drifts.
+        row = [
+            median(slot_seconds(spec, form) / slot_seconds(spec, "array") for _ in range(3))
+            for spec in inputs.values()
+        ]
         yield f"command, {form}" if form in FORMATS else form, *row
 
 

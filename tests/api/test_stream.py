@@ -1,5 +1,7 @@
 import logging
 from datetime import UTC, datetime, timedelta
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -301,3 +303,32 @@ def test_a_damaged_checkpoint_is_refused_and_left_alone(damage, tmp_path):
     with pytest.raises(NetmendError, match="damaged"):
         Stream.load(path)
     assert path.read_bytes() == data
+
+
+@pytest.mark.parametrize("model", ["blend", "cp"])
+def test_a_checkpoint_of_format_1_goes_on_as_the_stream_would_have(model):
+    settings = {"period": 6} if model == "blend" else {"rank": 2, "loss": Poisson()}
+    unbroken, pairs = (
+        Stream(every="1h", **settings),
+        list(product(enumerate("ab"), repeat=2)),
+    )
+    for t in range(12):
+        cells = {(a, b): (i + 2 * j) for (i, a), (j, b) in pairs if (t + i + 2 * j) % 5}
+        slot = {pair: 10.0 * (1 + size) + t % 6 for pair, size in cells.items()}
+        unbroken.update(slot, np.datetime64("2026-03-02T00") + t)
+    stored = Stream.load(Path(__file__).with_name(f"checkpoint-format-1-{model}.npz"))
+    assert (stored.metadata, stored.counts) == ({"cursor": 12}, unbroken.counts)
+    slot = {("a", "a"): 10.0, ("c", "a"): 5.0}
+    assert stored.update(slot).values == pytest.approx(unbroken.update(slot).values, rel=0.01)
+
+
+def test_large_tables_find_their_series_as_dicts_do(monkeypatch):
+    monkeypatch.setattr("netmend.live.tables.MANY_ROWS", 0)
+    rng, by_table, by_dict = np.random.default_rng(0), Stream(keys=["src", "port"]), Stream()
+    for slot in range(20):
+        pairs = [(f"n{i}", j) for i in range(2 + slot // 3) for j in range(4) if rng.random() < 0.6]
+        rows = [(*pair, rng.gamma(9)) for pair in pairs]
+        table = pl.DataFrame(rows, ["src", "port", "value"], orient="row")
+        filled = by_table.update(table).values.select("src", "port", "value").rows()
+        expected = by_dict.update({row[:2]: row[2] for row in rows}).values
+        assert {row[:2]: row[2] for row in filled} == expected

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from netmend import Stream
-from netmend.api import stream_reader
 from netmend.cli.main import main
+from netmend.live.rows import reader as stream_reader
 
 HEADER = "time,src,dst,bytes\n"
 COMMAND = [sys.executable, "-c", "from netmend.cli.main import main; exit(main())", "stream"]

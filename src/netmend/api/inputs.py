@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from netmend.errors import NetmendError
-from netmend.tables.arrays import from_array
+from netmend.tables.arrays import from_array, libraries_of
 from netmend.tables.dataset import Dataset
 from netmend.tables.options import Reading, listed
 
@@ -26,7 +26,7 @@ def is_paths(data: Any) -> bool:
 
 def as_dataset(data: Any, reading: Reading) -> Dataset:
     """Each library is imported only when the data comes from it."""
-    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    libraries = libraries_of(data)
     if isinstance(data, Dataset):
         return data
     if hasattr(type(data), "read_dataset"):

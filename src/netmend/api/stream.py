@@ -110,7 +110,7 @@ class Stream:
             time: A date and time, or the slot's number. Left out, it is the slot's own time if
                 it has one, or else the next slot. A slot that is already closed is not learned.
         """
-        given = as_slot(slot, self._reading)
+        given = as_slot(slot, self._reading, self._form)
         time = given.time if time is None else time
         tick, dated = (None, False) if time is None else as_tick(time, self._reading)
         if given.names is None:
@@ -122,7 +122,7 @@ class Stream:
         clock = self._core.clock
         axis = clock.axis(min(clock.ahead(tick, dated), 0), 1, self._form.time)
         if given.time is not None and given.form.columns:
-            axis = replace(axis, labels=_column_of(time))
+            axis = replace(axis, labels=given.stamp if time is given.time else _column_of(time))
         return self._filled([Estimate(*(part[:, None] for part in e)) for e in estimates], axis)
 
     def fitted(self) -> Any:
@@ -223,7 +223,7 @@ class Stream:
             titles = map(str, form.keys) if named else mode_names(len(unnamed))
             modes = tuple(Mode(title, m.labels) for title, m in zip(titles, unnamed, strict=True))
         measures = {name: Measure(matrix) for name, matrix in matrices.items()}
-        return Dataset(measures, keys, modes, axis, SlotLayout(form, core.roster.names, ahead))
+        return Dataset(measures, keys, modes, axis, SlotLayout(form, core.roster.lineup, ahead))
 
 
 @lru_cache(maxsize=4)

@@ -77,7 +77,7 @@ def _roles(sample: pl.DataFrame, reading: Reading) -> Roles:
     if records or reading.flows_by:
         raise needs_one_piece("flow or ping records", "add them up into a row a series and slot")
     roles = find_roles(sample, reading)
-    if not roles.keys and len(roles.values) > 1:
+    if roles.wide:
         raise needs_one_piece("a wide table", "save it with a row for each series and time")
     return roles
 

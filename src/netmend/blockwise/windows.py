@@ -65,7 +65,7 @@ class Sizes:
         phases = source.series * sum(p for p in periods if p and 2 * p <= source.slots)
         fixed = source.series * SERIES_BYTES * len(periods) + phases * PROFILE_BYTES
         learning = max(phases * PROFILING_BYTES, min(source.series, source.slots) * EQUATION_BYTES)
-        learning -= LIBRARY_BYTES / 5  # so little, and so briefly, is not worth a refusal
+        learning -= int(LIBRARY_BYTES / 5)  # so little, and so briefly, is not worth a refusal
         slot, fewest = slot_bytes(source, measured), min(4 * least, source.slots)
         what = f"filling {source.series:,} series, even {fewest:,} slots at a time,"
         remedy = "a shorter --max-gap" if least > SPARSEST else "fewer series at once"

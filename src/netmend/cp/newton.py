@@ -85,7 +85,11 @@ class _Solver:
         *sides, time = factors
         if self.bridges:
             self.bridges.lay(time)
-        shared = {"phase": phase, "mode": self.first_mode, "curved": hessians is None}
+        shared: dict[str, Any] = {
+            "phase": phase,
+            "mode": self.first_mode,
+            "curved": hessians is None,
+        }
         task = partial(_stepped, sides=sides, problem=self.problem, **shared)
         rows, total = self.blocks.combined(_joined, task, self._stretches(time, guarded))
         total = total if hessians is None else total._replace(hessians=hessians)

@@ -8,6 +8,7 @@ import numpy as np
 
 from netmend.errors import NetmendError
 from netmend.live.clock import Clock
+from netmend.live.names import Names, names_at
 from netmend.live.roster import Roster
 from netmend.recovery.result import Estimate
 from netmend.storage import PathLike, load_archive, save_archive
@@ -63,7 +64,7 @@ class Core:
         return self._learn(slot, ahead, tick, dated) if ahead > 0 else self._overlook(slot, slot)
 
     def update_named(
-        self, names: list[Any], values: np.ndarray, tick: int | None, dated: bool
+        self, names: Names, values: np.ndarray, tick: int | None, dated: bool
     ) -> list[Estimate]:
         """`values` has shape (names, value columns). A name given twice keeps its last value."""
         if self.shape is not None:
@@ -73,9 +74,9 @@ class Core:
         ahead = self._checked(values, tick, dated)
         rows = self.roster.find(names)
         if ahead > 0:
-            if (rows < 0).any():
-                self._add([names[n] for n in np.flatnonzero(rows < 0)], values.shape[1])
-            if self._forget(self.clock.slot + ahead, rows[rows >= 0]) or (rows < 0).any():
+            if len(new := np.flatnonzero(rows < 0)):
+                rows[new] = self._add(names_at(names, new), values.shape[1])
+            if self._forget(self.clock.slot + ahead, rows):
                 rows = self.roster.find(names)
         slot = np.full((len(self.trackers), len(self.roster)), np.nan)
         for column, given in zip(slot, values.T, strict=False):
@@ -107,13 +108,13 @@ class Core:
         log.warning("%d values came for a slot that is closed, and were not learned.", late)
         return [t.overlook(values) for t, values in zip(self.trackers, slot, strict=True)]
 
-    def _add(self, names: list[Any], columns: int) -> None:
-        kept = np.arange(len(self.roster))
-        self.roster.add(names)
+    def _add(self, names: list[Any], columns: int) -> np.ndarray:
+        kept, rows = np.arange(len(self.roster)), self.roster.add(names)
         self.trackers = self.trackers or [Tracker(self.settings, True) for _ in range(columns)]
         for tracker in self.trackers:
             tracker.now = self.clock.slot
             tracker.rearrange(kept, self.roster.coords)
+        return rows
 
     def _forget(self, now: int, present: np.ndarray) -> bool:
         """Drop the series that have long been inactive, so that churn does not fill the memory."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,8 +9,10 @@ import numpy as np
 
 from netmend.cells import as_floats
 from netmend.errors import NetmendError
+from netmend.live.names import Names
+from netmend.live.roster import Lineup
 from netmend.status import WORDS
-from netmend.tables.arrays import ArrayLayout
+from netmend.tables.arrays import ArrayLayout, libraries_of
 from netmend.tables.dataset import Dataset, Matrices
 from netmend.tables.options import Reading
 
@@ -35,16 +36,18 @@ class Slot(NamedTuple):
     """`values` has one column for each of `measures`. An array has no names and keeps its shape."""
 
     form: Form
-    names: list[Any] | None
+    names: Names | None
     values: np.ndarray
     measures: tuple[str, ...] | None = None
     time: Any = None
+    stamp: Any = None  # A table's time, as a column of one row.
 
 
-def as_slot(data: Any, reading: Reading) -> Slot:
+def as_slot(data: Any, reading: Reading, last: Form) -> Slot:
+    """`last` is the form of the slot before, whose columns need not be examined again."""
     if type(data) is np.ndarray:
         return Slot(Form("array"), None, as_floats(data))
-    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    libraries = libraries_of(data)
     if isinstance(data, Mapping) and "xarray" not in libraries:
         return Slot(Form("dict"), list(data), as_floats(list(data.values())).reshape(-1, 1))
     if "xarray" in libraries:
@@ -60,7 +63,7 @@ def as_slot(data: Any, reading: Reading) -> Slot:
     if hasattr(data, "columns") and libraries & {"pandas", "polars"}:
         from netmend.live.tables import slot_of_table
 
-        return slot_of_table(data, reading)
+        return slot_of_table(data, reading, last)
     return Slot(Form("masked" if np.ma.isMaskedArray(data) else "array"), None, as_floats(data))
 
 
@@ -78,7 +81,7 @@ class SlotLayout:
     """Results in a slot's own form. With `ahead`, they are a forecast and keep their time axis."""
 
     form: Form
-    names: list[Any]
+    lineup: Lineup
     ahead: bool
 
     def restore(self, dataset: Dataset, matrices: Matrices) -> Any:
@@ -89,7 +92,7 @@ class SlotLayout:
         if kind in ("pandas", "polars"):
             from netmend.live.tables import table_of_slot
 
-            table = table_of_slot(self.form, self.names, dataset, matrices)
+            table = table_of_slot(self.form, self.lineup, dataset, matrices)
             if kind == "polars":
                 return table
             frame = self._from_polars(table)
@@ -101,7 +104,7 @@ class SlotLayout:
             matrix = np.array(WORDS, object)[matrix]
         if kind == "dict":
             cells = matrix if self.ahead else matrix[:, 0].tolist()
-            return dict(zip(self.names, cells, strict=True))
+            return dict(zip(self.lineup.names, cells, strict=True))
         return (self._gridded if kind == "xarray" else self._indexed)(dataset, matrix)
 
     def to_pandas(self, table: Any) -> Any:
@@ -115,16 +118,20 @@ class SlotLayout:
     def per_series(self, dataset: Dataset, columns: Matrices) -> Any:
         raise NetmendError("a stream's result keeps no quantiles")
 
+    def _index(self) -> Any:
+        keys = self.form.keys
+        return self.lineup.once(("index", keys), lambda: _index_of(self.lineup.names, keys))
+
     def _indexed(self, dataset: Dataset, matrix: np.ndarray) -> Any:
         import pandas as pd
 
-        index = _index_of(tuple(self.names), self.form.keys).view()
+        index = self._index().view()
         if not self.ahead:
             return pd.Series(matrix[:, 0], index)
         return pd.DataFrame(matrix.T, pd.Index(dataset.time.labels, name=dataset.time.name), index)
 
     def _gridded(self, dataset: Dataset, matrix: np.ndarray) -> Any:
-        rows = _grid_of(tuple(self.names), self.form.keys)
+        rows = self.lineup.once(("grid", self.form.keys), lambda: _grid_of(self._index()))
         cells = np.append(matrix, np.full_like(matrix[:1], np.nan), axis=0)[rows.to_numpy()]
         if not self.ahead:
             return rows.copy(deep=False, data=cells[..., 0])
@@ -139,21 +146,17 @@ class SlotLayout:
         return PandasLayout(LongLayout(), None, [], {}).to_pandas(table)
 
 
-# The series seldom change, and indexing them takes longer than learning from a slot.
-@lru_cache(maxsize=4)
-def _index_of(names: tuple[Any, ...], keys: tuple[Any, ...]) -> Any:
+def _index_of(names: list[Any], keys: tuple[Any, ...]) -> Any:
     import pandas as pd
 
-    index = pd.Index(list(names))
+    index = pd.Index(names)
     return index.set_names(list(keys)) if index.nlevels == len(keys) else index
 
 
-@lru_cache(maxsize=4)
-def _grid_of(names: tuple[Any, ...], keys: tuple[Any, ...]) -> Any:
+def _grid_of(index: Any) -> Any:
     """A `DataArray` of each series' row, or -1 for none, with labels in the order first given."""
     import pandas as pd
 
-    index = _index_of(names, keys)
     rows = pd.Series(np.arange(len(index)), index).to_xarray()
     order = {dim: index.unique(level).to_numpy() for level, dim in enumerate(rows.dims)}
     return rows.reindex(order).fillna(-1).astype(np.intp)

@@ -7,17 +7,17 @@ import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
+from netmend.live.names import Coded, Names, numbered
+from netmend.live.roster import Lineup
 from netmend.live.slots import Form, Slot
-from netmend.tables.columns import as_column, as_labels, data_columns
+from netmend.tables.columns import as_column, as_labels, data_columns, encode
 from netmend.tables.dataset import Dataset, Matrices
-from netmend.tables.long import LongLayout
+from netmend.tables.long import LongLayout, key_columns
 from netmend.tables.numbers import parse_numbers
-from netmend.tables.options import Reading
+from netmend.tables.options import Reading, as_names
 from netmend.tables.roles import Roles, find_roles, has_time
 
-
-def is_wide(roles: Roles) -> bool:
-    return not roles.keys and len(roles.values) > 1
+MANY_ROWS = 2000  # from which coding a slot's labels is quicker than listing them
 
 
 def values_of(table: pl.DataFrame, roles: Roles, reading: Reading) -> np.ndarray:
@@ -26,14 +26,17 @@ def values_of(table: pl.DataFrame, roles: Roles, reading: Reading) -> np.ndarray
     return np.stack(columns, axis=1, dtype=np.float64)
 
 
-def names_of(table: pl.DataFrame, roles: Roles) -> list[Any]:
+def names_of(table: pl.DataFrame, roles: Roles, coded: bool) -> Names:
     """Each row's series. A table with no key holds one series."""
+    if len(roles.keys) > 1 and coded:
+        distinct, codes = zip(*(encode(table[key]) for key in roles.keys), strict=True)
+        return Coded([np.fromiter(own.to_list(), object) for own in distinct], list(codes))
     if len(roles.keys) > 1:
         return list(zip(*(table[key].to_list() for key in roles.keys), strict=True))
     return table[roles.keys[0]].to_list() if roles.keys else [""] * len(table)
 
 
-def slot_of_table(frame: Any, reading: Reading) -> Slot:
+def slot_of_table(frame: Any, reading: Reading, last: Form) -> Slot:
     """A long table with a row a series, or a wide one with one row. The time is optional."""
     kind = "pandas" if hasattr(frame, "iloc") else "polars"
     table = _from_pandas(frame) if kind == "pandas" else frame
@@ -42,37 +45,43 @@ def slot_of_table(frame: Any, reading: Reading) -> Slot:
         return Slot(Form(kind), [], np.zeros((0, 1)))
     columns = tuple(data_columns(table))
     index = columns[: len(columns) - frame.shape[1]] if kind == "pandas" else ()
-    timed = reading.time in table.columns or has_time(table)
+    known = columns == last.columns and not last.wide and reading.values is not None
+    timed = last.time in columns if known else reading.time in columns or has_time(table)
     if not timed:
         table, reading = table.with_columns(time=0), replace(reading, time="time")
-    roles = find_roles(table, reading)
+    if known:
+        roles = Roles(last.time, list(last.keys), as_names(reading.values or ()), [])
+    else:
+        roles = find_roles(table, reading)
     times = table[roles.time]
-    if is_wide(roles) and len(table) > 1:
+    if roles.wide and len(table) > 1:
         raise NetmendError(
             "a slot is one row of a wide table, or a row for each series; name the columns that "
             "tell series apart with keys=, or pass a matrix as frame.stack()"
         )
-    time = times.min() if timed else None
-    form = Form(kind, tuple(roles.keys), roles.time, columns, is_wide(roles), index)
+    stamp = times.slice(times.arg_min() or 0, 1)
+    time = stamp.item() if timed else None
+    form = Form(kind, tuple(roles.keys), roles.time, columns, roles.wide, index)
     values = values_of(table, roles, reading)
     if form.wide:
-        return Slot(form, roles.values, values.T, time=time)
-    names = names_of(table, roles)
-    if len(set(names)) < len(names) and times.n_unique() > 1:
+        return Slot(form, roles.values, values.T, time=time, stamp=stamp)
+    names = names_of(table, roles, coded=len(table) > MANY_ROWS)
+    if timed and times.max() != time and numbered(names).max() + 1 < len(names):
         raise NetmendError(
             f"column {roles.time!r} has several times for one series; pass one slot at a time, "
             "or the whole table to Stream.from_history"
         )
-    return Slot(form, names, values, tuple(roles.values), time)
+    return Slot(form, names, values, tuple(roles.values), time, stamp)
 
 
-def table_of_slot(form: Form, names: list[Any], dataset: Dataset, matrices: Matrices) -> Any:
+def table_of_slot(form: Form, lineup: Lineup, dataset: Dataset, matrices: Matrices) -> Any:
     if form.wide:
         (matrix,) = matrices.values()
-        columns = [as_column(str(name), row) for name, row in zip(names, matrix, strict=True)]
+        columns = map(as_column, map(str, lineup.names), matrix)
         table = pl.DataFrame([as_labels(dataset.time.labels).alias(form.time), *columns])
     else:
-        table = LongLayout(form.columns).restore(dataset, matrices)
+        labels = lineup.once(("labels", form.keys), lambda: key_columns(dataset))
+        table = LongLayout(form.columns).restore(dataset, matrices, labels=labels)
         table = table if form.keys else table.drop([mode.name for mode in dataset.modes])
     untimed = form.columns and form.time not in form.columns and len(dataset.time.labels) == 1
     return table.drop(form.time) if untimed else table

@@ -12,7 +12,7 @@ from netmend.streaming.misses import Misses
 from netmend.streaming.profile import PeriodSearch, Profile
 from netmend.streaming.pull import pull_to_last
 from netmend.streaming.settings import StreamSettings
-from netmend.streaming.state import Stateful, extended
+from netmend.streaming.state import Stateful, rearranged
 from netmend.streaming.trials import Demand, Trials
 
 HALF_LIFE = 4000.0
@@ -49,14 +49,13 @@ class Blend(Stateful):
         self.signed = False
 
     def rearrange(self, kept: np.ndarray, coords: np.ndarray, now: int) -> None:
-        self.memory = extended(self.memory[kept], len(coords))
-        self.trails = extended(self.trails[kept], len(coords))
-        self.peers = extended(self.peers[kept], len(coords))
-        self.known = extended(self.known[kept], len(coords))
-        self.means = extended(self.means[kept], len(coords))
+        before = len(self.memory)
+        for name in ("memory", "trails", "peers", "known", "means"):
+            setattr(self, name, rearranged(getattr(self, name), kept, len(coords)))
         self.groups = groups_of(coords)
-        self.profile.rearrange(kept, len(coords), now)
-        self.trials.renumber(kept)
+        self.profile.rearrange(kept, before, len(coords), now)
+        if len(kept) < before:
+            self.trials.renumber(kept)
 
     def take_period(self, period: int, now: int) -> None:
         """Stop searching, because the clock tells the length of a day."""
@@ -197,5 +196,5 @@ class Blend(Stateful):
         if not self.search.over:
             period = self.search.add(now, beats[varied].mean() if varied.any() else np.nan)
             if period:
-                self.profile.retune(period, now)
+                self.profile.retune(period, len(self.memory), now)
         self.profile.add(now, rows, np.where(varied, means + beats * sizes, values))

@@ -11,7 +11,7 @@ from netmend.cp.descent import Descent, keep_share, newton_step
 from netmend.cp.model import row_products
 from netmend.streaming.misses import Misses
 from netmend.streaming.settings import StreamSettings
-from netmend.streaming.state import Stateful, extended
+from netmend.streaming.state import Stateful, rearranged
 
 RANK = 10
 SLOT_PASSES = 20
@@ -56,7 +56,7 @@ class Factorised(Stateful, ABC):
         self._insert_nodes(before)
         self.cuts = self.cuts + np.concatenate([[0], np.cumsum(added)])
         self.coords = coords.astype(np.int32)
-        self.usual_miss = extended(self.usual_miss[kept], len(coords))
+        self.usual_miss = rearranged(self.usual_miss, kept, len(coords))
 
     def supported(self) -> np.ndarray:
         if self.node_seen.all():

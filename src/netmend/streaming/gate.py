@@ -65,7 +65,7 @@ class Gate(Stateful):
 
     def train(self, rng: np.random.Generator) -> None:
         """One step of Adam on a random batch of lessons."""
-        batch = self.lessons[rng.integers(self.stored, size=BATCH)]
+        batch = self.lessons.take(rng.integers(self.stored, size=BATCH), axis=0)
         hidden, outputs = self._forward(batch)
         batch[:, IMPORTANCE] **= 0.5  # Weighty lessons are already the more common.
         slopes = _slopes(batch, outputs, self.deviations, self.tail)

@@ -16,9 +16,9 @@ TRAIL_DECAY = 0.85
 def groups_of(coords: np.ndarray) -> np.ndarray:
     """The groups' numbers, shape (series, GROUPS), from coords of shape (series, modes)."""
     first, last = coords[:, 0].astype(np.int64), coords[:, -1].astype(np.int64)
-    keys = np.stack([0 * first, first, last, first // BLOCK << 32 | last // BLOCK], axis=1)
-    numbers = np.unique(keys * GROUPS + np.arange(GROUPS), return_inverse=True)[1]
-    return numbers.reshape(-1, GROUPS).astype(np.int32)
+    blocks = np.unique(first // BLOCK << 32 | last // BLOCK, return_inverse=True)[1]
+    starts = np.cumsum([0, 1, first.max() + 1, last.max() + 1], dtype=np.int32)
+    return np.stack([0 * first, first, last, blocks], axis=1, dtype=np.int32) + starts
 
 
 @kernel

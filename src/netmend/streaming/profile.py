@@ -3,7 +3,7 @@
 import numpy as np
 
 from netmend.compute.jit import kernel
-from netmend.streaming.state import Stateful, extended
+from netmend.streaming.state import Stateful, roomy
 
 MAX_BINS = 144
 MAX_ENTRIES = 4_000_000  # Bins × series: streams of many series get coarser profiles.
@@ -13,7 +13,7 @@ LEAST_REBOUND = 0.3
 
 
 class Profile(Stateful):
-    """Sums and counts of values by time of day, shape (2, bins, series).
+    """Sums and counts of values by time of day, shape (2, bins, series or more).
 
     A value waits half a day before it enters. The profile then tells of earlier days alone, and
     a trial cannot read through it what it was meant to miss.
@@ -30,18 +30,23 @@ class Profile(Stateful):
         self.waiting = self.settled.copy()
         self.anchor, self.position = [now, 0], 0
 
-    def retune(self, period: int, now: int) -> None:
+    def retune(self, period: int, series: int, now: int) -> None:
         """Take a period found in the data. A slight correction keeps what has been learned."""
         if abs(period - self.period) > 0.05 * period:
-            self.restart(period, self.settled.shape[2], now)
+            self.restart(period, series, now)
         elif period != self.period:
             self.anchor, self.period = [now, self._position(now)], period
 
-    def rearrange(self, kept: np.ndarray, series: int, now: int) -> None:
+    def rearrange(self, kept: np.ndarray, before: int, series: int, now: int) -> None:
+        """Of the series there were `before`, keep some, and add new ones up to `series`."""
         if not len(kept):
-            return self.restart(self.period, series, now)
-        self.settled = extended(self.settled.take(kept, axis=2), series, axis=2)
-        self.waiting = extended(self.waiting.take(kept, axis=2), series, axis=2)
+            self.restart(self.period, series, now)
+        elif len(kept) < before or series > self.settled.shape[2]:
+            own = kept if len(kept) < before else slice(before)
+            for name in ("settled", "waiting"):
+                moved = np.zeros((*self.settled.shape[:2], roomy(series, len(kept))), np.float32)
+                moved[..., : len(kept)] = getattr(self, name)[..., own]
+                setattr(self, name, moved)
 
     def add(self, now: int, rows: np.ndarray, values: np.ndarray) -> None:
         if bins := self.settled.shape[1]:

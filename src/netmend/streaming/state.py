@@ -41,8 +41,20 @@ class Stateful:
         return [item for item in vars(self).items() if item[0] not in self.UNSAVED]
 
 
-def extended(array: np.ndarray, length: int, fill: float = 0, axis: int = 0) -> np.ndarray:
-    """`array`, lengthened along an axis with `fill`."""
-    shape = list(array.shape)
-    shape[axis] = length - shape[axis]
-    return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
+def rearranged(array: np.ndarray, kept: np.ndarray, length: int) -> np.ndarray:
+    """The rows `kept`, which ascend, then rows of zeros up to `length`.
+
+    It is the start of a longer array, so that series which arrive one by one cost no copy each.
+    """
+    room = array if array.base is None else array.base
+    if len(kept) < len(array) or np.shape(room)[1:] != array.shape[1:]:
+        room = array = array[kept]
+    if len(room) < length:
+        room = np.zeros((roomy(length, len(array)), *array.shape[1:]), array.dtype)
+        room[: len(array)] = array
+    return room[:length]
+
+
+def roomy(length: int, before: int) -> int:
+    """Room for a growing array. One that is filled at once gets none to spare."""
+    return max(length, min(2 * before, length * 3 // 2))

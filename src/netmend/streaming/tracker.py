@@ -13,7 +13,7 @@ from netmend.streaming.blend import Blend
 from netmend.streaming.newton import Newton
 from netmend.streaming.settings import StreamSettings
 from netmend.streaming.sgd import Sgd
-from netmend.streaming.state import Stateful, extended
+from netmend.streaming.state import Stateful
 from netmend.streaming.watch import Watch
 
 MAX_SERIES = 2_000_000
@@ -54,7 +54,7 @@ class Tracker(Stateful):
     def rearrange(self, kept: np.ndarray, coords: np.ndarray) -> None:
         self.model.rearrange(kept, coords, self.now + 1)
         self.watch.rearrange(kept, len(coords), self.now + 1)
-        self.fills = extended(self.fills[kept], len(coords), np.nan)
+        self.fills = np.append(self.fills[kept], np.full(len(coords) - len(kept), np.nan))
 
     def update(self, slot: np.ndarray, now: int) -> Estimate:
         """Learn from slot number `now`: one checked float64 a series, NaN for missing."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from netmend.compute.jit import kernel
-from netmend.streaming.state import Stateful, extended
+from netmend.streaming.state import Stateful
 
 COUNT, SEEN_AT, LAST, PEAK, USUAL_GAP, WILD_RUN = range(6)
 WILD = 100.0  # Times the series' peak, and the mean peak of all series.
@@ -23,8 +23,9 @@ class Watch(Stateful):
         self.resolution = 0.0
 
     def rearrange(self, kept: np.ndarray, series: int, now: int) -> None:
-        self.records = extended(self.records.take(kept, axis=1), series, axis=1)
-        self.records[SEEN_AT, len(kept) :] = now
+        new = np.zeros((len(self.records), series - len(kept)))
+        new[SEEN_AT] = now
+        self.records = np.concatenate([self.records.take(kept, axis=1), new], axis=1)
 
     def note(self, now: int, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Record a slot's measurements, and say which are too far out to learn from."""

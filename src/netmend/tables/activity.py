@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from netmend.recovery.gaps import Gaps
 from netmend.tables.dataset import TimeAxis
 from netmend.tables.durations import DAY
 
@@ -12,19 +13,10 @@ _LEAST_SLOTS = 12
 _SUM_PATIENCE_SLOTS = 96
 
 
-def gaps(missing: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The series, first slot and stop of each run of True in a (series, slots) mask."""
-    edges = np.diff(missing, axis=1, prepend=False, append=False)
-    series, slots = np.divmod(np.flatnonzero(edges), edges.shape[1])
-    return series[::2], slots[::2], slots[1::2]
-
-
-def covered(
-    shape: tuple[int, ...], series: np.ndarray, first: np.ndarray, stop: np.ndarray
-) -> np.ndarray:
+def covered(shape: tuple[int, ...], gaps: Gaps) -> np.ndarray:
     """The mask that is True in the given runs, which do not overlap."""
     mask = np.zeros(shape, bool)
-    mask.ravel()[run_cells(series * shape[1] + first, stop - first)] = True
+    mask.ravel()[run_cells(gaps.series * shape[1] + gaps.starts, gaps.lengths)] = True
     return mask
 
 
@@ -41,15 +33,15 @@ def outside_lifespans(
     An absence of over a `week` of slots need only be far longer than the series' mean gap, since
     one long outage in the middle does not show that the link outlived its last measurement.
     """
-    series, first, stop = gaps(missing)
-    leading, trailing, lengths = first == 0, stop == missing.shape[1], stop - first
+    series, first, lengths = gaps = Gaps.of(missing)
+    leading, trailing = first == 0, first + lengths == missing.shape[1]
     inner = ~(leading | trailing)
     longest = np.zeros(len(missing), np.int64)
     np.maximum.at(longest, series[inner], lengths[inner])
     mean = np.bincount(series, lengths * inner) / np.maximum(np.bincount(series, inner), 1)
     far = far_longer(lengths, longest[series], mean[series], week)
     idle = np.where(leading & trailing, not keep_unseen, ~inner & far)
-    return covered(missing.shape, series[idle], first[idle], stop[idle])
+    return covered(missing.shape, gaps.pick(idle))
 
 
 def far_longer(
@@ -92,9 +84,8 @@ def _near(slots: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def in_long_gaps(missing: np.ndarray, max_gap: int) -> np.ndarray:
-    series, first, stop = gaps(missing)
-    long = stop - first > max_gap
-    return covered(missing.shape, series[long], first[long], stop[long])
+    gaps = Gaps.of(missing)
+    return covered(missing.shape, gaps.pick(gaps.lengths > max_gap))
 
 
 def gaps_follow_tiny_values(values: np.ndarray) -> bool:

@@ -75,6 +75,11 @@ def from_array(
     return regrid(dataset, times, reading)
 
 
+def libraries_of(data: Any) -> set[str]:
+    """The packages that its type comes from, so that none is imported just to ask."""
+    return {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+
+
 def mode_names(count: int) -> list[str]:
     return {1: ["series"], 2: ["origin", "destination"]}.get(count) or [
         f"mode_{mode}" for mode in range(count)

@@ -52,13 +52,23 @@ class LongLayout:
     carried: dict[str, Carried] = field(default_factory=dict)
     prefixed: bool = False
 
-    def restore(self, dataset: Dataset, matrices: Matrices, window: slice = ALL) -> pl.DataFrame:
+    def restore(
+        self,
+        dataset: Dataset,
+        matrices: Matrices,
+        window: slice = ALL,
+        labels: list[pl.Series] | None = None,
+    ) -> pl.DataFrame:
+        """`labels` are the `key_columns`, if they are at hand."""
         time = as_labels(dataset.time.labels[window]).alias(dataset.time.name)
-        count, slots = len(dataset.keys), len(time)
-        # Indexing, unlike `gather`, plans no query, which a stream would pay for in every slot.
-        columns = [time[np.repeat(np.arange(slots, dtype=np.uint32), count)]]
-        for mode, indices in zip(dataset.modes, dataset.keys.T.astype(np.uint32), strict=True):
-            columns.append(as_labels(mode.labels).alias(mode.name)[np.tile(indices, slots)])
+        count, slots, columns = len(dataset.keys), len(time), labels or key_columns(dataset)
+        # A stream would pay for Polars' general ways in every slot.
+        if slots == 1:
+            columns = [time.new_from_index(0, count), *columns]
+        else:
+            series = pl.Series(np.tile(np.arange(count, dtype=np.uint32), slots))
+            columns = [column[series] for column in columns]
+            columns.insert(0, time[np.repeat(np.arange(slots, dtype=np.uint32), count)])
         columns += [as_column(name, m[:, window].T.ravel()) for name, m in matrices.items()]
         shape = (count, len(dataset.time.labels))
         columns += [carried.gather(shape, window) for carried in self.carried.values()]
@@ -69,10 +79,15 @@ class LongLayout:
         return replace(self, carried={})
 
     def per_series(self, dataset: Dataset, columns: Matrices) -> pl.DataFrame:
-        keys = zip(dataset.modes, dataset.keys.T, strict=True)
-        labels = [as_labels(mode.labels).alias(mode.name).gather(index) for mode, index in keys]
+        labels = key_columns(dataset)
         labels = [x.alias(f"{x.name}_key") if x.name in columns else x for x in labels]
         return pl.DataFrame([*labels, *map(as_column, columns, columns.values())])
+
+
+def key_columns(dataset: Dataset) -> list[pl.Series]:
+    """Each series' label in each mode."""
+    keys = zip(dataset.modes, dataset.keys.T.astype(np.uint32), strict=True)
+    return [as_labels(mode.labels).alias(mode.name)[indices] for mode, indices in keys]
 
 
 def from_long(table: pl.DataFrame, roles: Roles, reading: Reading) -> Dataset:

@@ -29,6 +29,11 @@ class Roles(NamedTuple):
     values: list[str]
     others: list[str]
 
+    @property
+    def wide(self) -> bool:
+        """With no key and several values, each value column is a series."""
+        return not self.keys and len(self.values) > 1
+
     def describe(self) -> str:
         parts = {"time": [self.time], "keys": self.keys, "values": self.values}
         parts["extras"] = self.others

@@ -15,15 +15,14 @@ from netmend.tables.wide import from_wide
 
 
 def from_table(table: pl.DataFrame, reading: Reading) -> Dataset:
-    """Columns may be typed or all text. With no key and several values, the table is wide."""
+    """Columns may be typed or all text."""
     if table.is_empty():
         raise NetmendError("the table has no rows of data")
     if not (reading.counter is None or isinstance(reading.counter, bool)):
         resolve(reading.counter, data_columns(table))
     table = with_date_and_time_joined(table) if reading.time is None else table
     roles = find_roles(table, reading)
-    wide = not roles.keys and len(roles.values) > 1
-    dataset = (from_wide if wide else from_long)(table, roles, reading)
+    dataset = (from_wide if roles.wide else from_long)(table, roles, reading)
     warnings = tuple(
         zeros_left_out(name)
         for name, measure in dataset.measures.items()

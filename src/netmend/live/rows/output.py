@@ -7,7 +7,6 @@ import polars as pl
 
 from netmend.errors import NetmendError
 from netmend.live.rows.gather import Plan
-from netmend.live.tables import is_wide
 from netmend.recovery.result import Estimate
 from netmend.status import Status
 from netmend.tables.columns import as_column
@@ -19,9 +18,9 @@ class Output:
     """A wide input stays wide and holds the values only, unless `long`."""
 
     def __init__(self, plan: Plan, long: bool) -> None:
-        self.roles, self.wide = plan.roles, is_wide(plan.roles) and not long
+        self.roles, self.wide = plan.roles, plan.roles.wide and not long
         self.keys, self.measures, self.columns = self.roles.keys, self.roles.values, plan.columns
-        if is_wide(self.roles) and long:
+        if self.roles.wide and long:
             self.keys, self.measures = ["series"], ["value"]
             self.columns = [self.roles.time, *self.roles.others, "series", "value"]
         several = len(self.measures) > 1
@@ -39,11 +38,13 @@ class Output:
 
     def add(self, time: int, names: list[Any], filled: list[Estimate], source: np.ndarray) -> None:
         """`time` indexes what `take` is given. `source` has each series' input row, or -1."""
-        if names != self.names:
-            self.names = list(names)
-            rows = names if len(self.keys) > 1 else [(name,) for name in names]
-            titles = self.keys or ["series"]
-            self.labels = pl.DataFrame(rows, titles, orient="row", infer_schema_length=None)
+        if names is not self.names and names != self.names:
+            # Series mostly just arrive, and then only the new ones' labels are made.
+            known = len(self.names) if names[: len(self.names)] == self.names else 0
+            columns = zip(*names[known:], strict=True) if len(self.keys) > 1 else [names[known:]]
+            new = pl.DataFrame(list(map(list, columns)), self.keys or ["series"], orient="col")
+            parts = [self.labels, new] if known else [new]
+            self.names, self.labels = names, pl.concat(parts, how="vertical_relaxed", rechunk=True)
         self._slots.append((time, self.labels, filled, source))
         self.cells += len(names)
 

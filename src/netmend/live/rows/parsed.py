@@ -1,13 +1,12 @@
 """A piece of `netmend stream`'s input, parsed once and handed out a slot at a time."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
+from netmend.live.names import Names, numbered, picked
 from netmend.live.rows.gather import Closed, Plan
-from netmend.live.tables import is_wide, names_of, values_of
+from netmend.live.tables import names_of, values_of
 from netmend.tables.columns import locate
 from netmend.tables.durations import show_duration
 from netmend.tables.options import Reading
@@ -19,18 +18,19 @@ class Parsed:
         self.table, self.plan, self.reading = table, plan, reading
         self.stamps = parse_stamps(table, plan.roles.time, reading)
         self.values = values_of(table, plan.roles, reading)
-        self.names = [] if is_wide(plan.roles) else names_of(table, plan.roles)
+        self.names = [] if plan.roles.wide else names_of(table, plan.roles, coded=True)
 
-    def of(self, slot: Closed) -> tuple[list[Any], np.ndarray, np.ndarray]:
+    def of(self, slot: Closed) -> tuple[Names, np.ndarray, np.ndarray]:
         """A slot's names and values, and the row that each is from."""
-        rows, roles = slot.rows, self.plan.roles
-        if is_wide(roles):
-            names, values = roles.values * len(rows), self.values[rows].reshape(-1, 1)
+        rows, roles, values = slot.rows, self.plan.roles, self.values[slot.rows]
+        names: Names
+        if roles.wide:
+            names, values = roles.values * len(rows), values.reshape(-1, 1)
             rows = np.repeat(rows, len(roles.values))
         else:
-            names, values = [self.names[row] for row in rows.tolist()], self.values[rows]
-        if len(set(names)) < len(names):
-            values = self._combined(names, values, rows)
+            names = picked(self.names, rows)
+        if len(rows) and (series := numbered(names)).max() + 1 < len(rows):
+            values = self._combined(series, values, rows)
         return names, values, rows
 
     def times(self, slots: list[int]) -> pl.Series:
@@ -41,10 +41,8 @@ class Parsed:
         both = pl.concat([spelled, given.cast(spelled.dtype).alias(spelled.name)])
         return both.gather([known.get(tick, n) for n, tick in enumerate(ticks.tolist())])
 
-    def _combined(self, names: list[Any], values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _combined(self, series: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Give each repeat its series' combined value. The stream keeps the last, and counts."""
-        numbers: dict[Any, int] = {}
-        series = [numbers.setdefault(name, len(numbers)) for name in names]
         if self.reading.step is None and self.reading.repeats is None:
             self._refuse_finer_rows(series, rows)
         how = self.reading.repeats or ("mean" if self.plan.binned else "last")
@@ -54,7 +52,7 @@ class Parsed:
         combined = pl.DataFrame(values, orient="row").select(combine).to_numpy()
         return np.where(np.isnan(values), np.nan, combined)
 
-    def _refuse_finer_rows(self, series: list[int], rows: np.ndarray) -> None:
+    def _refuse_finer_rows(self, series: np.ndarray, rows: np.ndarray) -> None:
         """The step was inferred from the first rows, which may have skipped slots."""
         ticks = self.stamps.ticks[self.stamps.codes[rows]]
         first = ticks[np.unique(series, return_index=True)[1]][series]

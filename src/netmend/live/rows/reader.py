@@ -5,6 +5,7 @@ import re
 import select
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,8 @@ class RowReader:
             return True
         if text.count('"') % 2 and len(text) < BYTES_AT_ONCE:
             return False
-        return self.header is not None or len(re.findall(r"(?m)^.*\d.*[,;\t|].*\d", text)) > 1
+        rows = re.finditer(r"(?m)^.*\d.*[,;\t|].*\d", text)
+        return self.header is not None or len(list(islice(rows, 2))) > 1
 
     def _is_json(self, text: str) -> bool:
         if self.kind is None and (start := text.lstrip("\ufeff \t\r\n")):
