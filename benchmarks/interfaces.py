@@ -22,7 +22,7 @@ import numpy as np
 
 import netmend
 from benchmarks.harness import parser_for
-from benchmarks.interface_forms import FORMATS, FRAMES, PERIOD, Forms, simulated
+from benchmarks.interface_forms import FORMATS, FRAMES, PERIOD, Forms, instant_sheets, simulated
 from netmend.cli.main import main as command
 from netmend.recovery.result import Estimate, Method, Percentiles
 from netmend.status import Status
@@ -45,9 +45,10 @@ QUICK = ((3, 3, 30), 0.7)
 FEATURES = ("fill", "quantile", "evaluate", "decompose")
 MODEL = {"rank": 10, "ridge": 0.01, "smooth": 0.1, "tol": 0}
 SWEEPS = 50
+INTERFACES = (*FRAMES, *FORMATS, "Excel", "command")
 SLOT_FORMS = ("array", "dict", "pandas", "Polars", "xarray")
 # Past these, only the first slots are timed, and the time is scaled up to all of them.
-MOST_CELLS, MOST_SHEET_CELLS, MOST_STREAM_SLOTS, FEWEST_SLOTS = 1_100_000, 16_000, 500, 3
+MOST_CELLS, MOST_SHEET_CELLS, MOST_STREAM_SLOTS, FEWEST_SLOTS = 1_100_000, 1_000_000, 500, 3
 MOST_COLUMNS = 1000
 
 
@@ -121,6 +122,9 @@ def added_seconds(interface, forms, features):
     if interface in FRAMES:
         data = getattr(forms, FRAMES[interface])
         return {feature: added[feature] + cpu(call, feature, data) for feature in features}
+    if interface == "Excel":
+        with instant_sheets(forms.polars, "in.xlsx"):
+            return {name: added[name] + cpu(call, name, "in.xlsx", "out.xlsx") for name in features}
     way, kind = (call_command, "CSV") if interface == "command" else (call, interface)
     ending, form, read, write = FORMATS[kind]
     source, out = f"in.{ending}", f"out.{ending}"
@@ -187,7 +191,7 @@ def arrays(inputs):
 def sizes(inputs):
     """Each feature through each interface, on the tiny / the large input (times the array path)"""
     yield "Interface", *FEATURES
-    for interface in (*FRAMES, *FORMATS, "command"):
+    for interface in INTERFACES:
         both = [ratios(interface, inputs[name], FEATURES) for name in SIZES if name in inputs]
         yield interface, *(" / ".join(map(shown, pair)) for pair in zip(*both, strict=True))
 
@@ -196,9 +200,8 @@ def shapes(inputs):
     """A fill through each interface, on other shapes (times the array path)"""
     names = [name for name in inputs if name not in SIZES]
     yield "Interface", *names
-    for interface in (*FRAMES, *FORMATS, "command"):
-        if interface != "Excel":  # It would take longer than all the others together.
-            yield interface, *(ratios(interface, inputs[name], ["fill"])[0] for name in names)
+    for interface in INTERFACES:
+        yield interface, *(ratios(interface, inputs[name], ["fill"])[0] for name in names)
 
 
 def streams(inputs):

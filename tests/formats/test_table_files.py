@@ -106,10 +106,22 @@ def test_any_label_survives_csv_and_never_starts_a_formula(tmp_path_factory, lab
     assert set(read(path, keys="node", values="value").modes[0].labels) == set(labels)
 
 
-def test_a_formula_stays_text_in_a_sheet(tmp_path):
-    netmend.fill(long_table().with_columns(origin=pl.lit("=1+1")), out=tmp_path / "t.xlsx")
-    cell = openpyxl.load_workbook(tmp_path / "t.xlsx").active["B2"]
-    assert (cell.value, cell.data_type) == ("=1+1", "s")
+@pytest.mark.parametrize("label", ["=1+1", "{=A1}", "<r><t>x</t></r>", "http://a.example", "007"])
+def test_a_label_stays_text_in_a_sheet(tmp_path, label):
+    netmend.fill(long_table().with_columns(origin=pl.lit(label)), out=tmp_path / "t.xlsx")
+    time, cell = openpyxl.load_workbook(tmp_path / "t.xlsx").active[2][:2]
+    assert (cell.value, cell.data_type, cell.hyperlink) == (label, "s", None)
+    assert time.value == long_table()["time"].min()
+
+
+def test_numbers_shown_with_leading_zeros_are_labels(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["time", "node", "value"])
+    for row in range(400):
+        book.active.append([row // 2, 7 + row % 2, 1.5 + row % 7])
+        book.active.cell(row + 2, 2).number_format = "000"
+    book.save(tmp_path / "t.xlsx")
+    assert list(read(tmp_path / "t.xlsx").modes[0].labels) == ["007", "008"]
 
 
 def test_the_sheet_with_the_table_is_found_under_its_title(tmp_path):

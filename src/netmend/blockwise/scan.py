@@ -60,7 +60,8 @@ class Scan:
 
     def sample(self) -> pl.DataFrame:
         """Runs from all over, since the first rows may share one time or one series."""
-        stride = max(self.rows // SAMPLE_RUNS, SAMPLE_RUN_ROWS)
+        if (stride := self.rows // SAMPLE_RUNS) < 2 * SAMPLE_RUN_ROWS:
+            return self._batch([(0, self.rows)]).read()
         return self._batch(
             [(at, at + SAMPLE_RUN_ROWS) for at in range(0, self.rows, stride)]
         ).read()

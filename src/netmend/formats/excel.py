@@ -1,14 +1,17 @@
-"""Excel workbooks, through openpyxl."""
+"""Excel workbooks, read by openpyxl and written by XlsxWriter, which is twice as fast at it."""
 
 import io
-import math
 import re
 import warnings
 import zipfile
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from decimal import Decimal
+from operator import itemgetter
 from typing import IO, Any
 from xml.etree.ElementTree import ParseError
 
+import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError, require
@@ -16,19 +19,23 @@ from netmend.formats.delimited import as_iso_text
 from netmend.formats.headers import HEAD_ROWS, find_header, numbered, without_blanks
 from netmend.formats.json_lines import column_of
 from netmend.formats.sources import Source
+from netmend.tables.columns import is_text
+from netmend.tables.durations import DAY
 from netmend.tables.options import Reading, listed
 from netmend.tables.roles import has_time
+from netmend.tables.stamps import DAYS_TO_1970
 
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
+_SHOWN_AS = {pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Date: "yyyy-mm-dd"}
 
 
 def read(source: Source, reading: Reading) -> pl.DataFrame:
     """The sheet named by `variable`, or the only visible one that holds a table with times."""
     sheets = _load(source, reading.variable)
     tables, faults = {}, []
-    for title, rows in sheets.items():
+    for title, columns in sheets.items():
         try:
-            tables[title] = _table(rows, f"{source.name}, sheet {title!r}")
+            tables[title] = _table(columns, f"{source.name}, sheet {title!r}")
         except NetmendError as fault:
             faults.append(fault)
     dated = {title: table for title, table in tables.items() if has_time(table)}
@@ -41,7 +48,7 @@ def read(source: Source, reading: Reading) -> pl.DataFrame:
     return found.popitem()[1]
 
 
-def _load(source: Source, wanted: str | None) -> dict[str, list[tuple[Any, ...]]]:
+def _load(source: Source, wanted: str | None) -> dict[str, list[list[Any]]]:
     openpyxl = require("openpyxl", "files")
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -53,74 +60,104 @@ def _load(source: Source, wanted: str | None) -> dict[str, list[tuple[Any, ...]]
             ]
             if not sheets:
                 raise NetmendError(f"there is no sheet {wanted!r} among {listed(book.sheetnames)}")
-            for sheet in sheets:
-                # Many programs write a wrong size, which would cut the table short.
-                sheet.reset_dimensions()
-            return {sheet.title: [_cells(row) for row in sheet.rows] for sheet in sheets}
+            return {sheet.title: _columns(sheet) for sheet in sheets}
     except (zipfile.BadZipFile, KeyError, OSError, ParseError) as error:
         raise NetmendError(f"{source.name} is damaged or is not an xlsx file: {error}") from error
 
 
-def _cells(row: Any) -> tuple[Any, ...]:
-    return tuple(_value(cell) for cell in row)
-
-
-def _value(cell: Any) -> Any:
-    value = cell.value
-    if isinstance(value, datetime):
-        # A sheet holds times as fractions of a day, which miss the second by a little.
-        nearest = (value + timedelta(milliseconds=500)).replace(microsecond=0)
-        return nearest if abs(nearest - value) <= timedelta(milliseconds=5) else value
-    if isinstance(value, int) and re.fullmatch("00+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))
-    return None if value == "" else value
-
-
-def _table(rows: list[tuple[Any, ...]], name: str) -> pl.DataFrame:
+def _columns(sheet: Any) -> list[list[Any]]:
+    sheet.reset_dimensions()  # Many programs write a wrong size, which would cut the table short.
+    rows = list(sheet.values)
     width = max(map(len, rows), default=0)
-    rows = [row + (None,) * (width - len(row)) for row in rows]
-    used = [i for i in range(width) if any(row[i] is not None for row in rows)]
-    head = [["" if row[i] is None else str(row[i]) for i in used] for row in rows[:HEAD_ROWS]]
-    above, names = find_header(head, name)
-    columns = [
-        column_of(n, [row[i] for row in rows[above:]]) for n, i in zip(names, used, strict=True)
-    ]
-    return without_blanks(numbered(pl.DataFrame(columns), above + 1))
+    rows = [row if len(row) == width else (*row, *[None] * (width - len(row))) for row in rows]
+    columns = [list(map(itemgetter(at), rows)) for at in range(width)]
+    # Formats take longer to read than values, so a column's is taken from its first rows.
+    padded = {
+        cell.column - 1: len(cell.number_format)
+        for row in sheet.iter_rows(max_row=2 * HEAD_ROWS)
+        for cell in row
+        if type(cell.value) is int and re.fullmatch("00+", cell.number_format or "")
+    }
+    for at, digits in padded.items():
+        columns[at] = [str(x).zfill(digits) if type(x) is int else x for x in columns[at]]
+    return columns
 
 
-def _survives(value: Any) -> bool:
-    """Whether openpyxl writes it faithfully unaided, which is much the quicker way."""
-    if isinstance(value, float):
-        return float(f"{value:.16g}") == value
-    return isinstance(value, str) and value[:1].isalnum() and value.isprintable()
+def _column(name: str, cells: list[Any]) -> pl.Series:
+    if isinstance(next(filter(None, cells), None), datetime):
+        # Times repeat from row to row, and Polars is slow to take each.
+        places = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+        times = [_nearest_second(x) if isinstance(x, datetime) else x for x in places]
+        return _typed(name, times)[np.fromiter(map(places.get, cells), np.uint32)]
+    return _typed(name, cells)
+
+
+def _typed(name: str, cells: list[Any]) -> pl.Series:
+    """Empty text is an empty cell, and does not make a column one of text."""
+    column = column_of(name, cells)
+    if column.dtype == pl.String and (column == "").any():
+        return column_of(name, [None if cell == "" else cell for cell in cells])
+    return column
+
+
+def _nearest_second(time: datetime) -> datetime:
+    """A sheet holds times as fractions of a day, which miss the second by a little."""
+    nearest = (time + timedelta(milliseconds=500)).replace(microsecond=0)
+    return nearest if abs(nearest - time) <= timedelta(milliseconds=5) else time
+
+
+def _table(columns: list[list[Any]], name: str) -> pl.DataFrame:
+    used = [cells for cells in columns if any(cell not in (None, "") for cell in cells)]
+    head = [["" if cell is None else str(cell) for cell in cells[:HEAD_ROWS]] for cells in used]
+    above, names = find_header(list(zip(*head, strict=True)), name)
+    table = pl.DataFrame(list(map(_column, names, (cells[above:] for cells in used))))
+    return without_blanks(numbered(table, above + 1))
+
+
+class _Exact(float):
+    """XlsxWriter's own spelling would drop the last digit."""
+
+    def __format__(self, _: str) -> str:
+        return float.__repr__(self)
 
 
 def write(table: pl.DataFrame, file: IO[bytes]) -> None:
-    openpyxl = require("openpyxl", "files")
+    xlsxwriter = require("xlsxwriter", "files")
     if len(table) >= MAX_ROWS or table.width > MAX_COLUMNS:
         raise NetmendError(
             f"{len(table):,} rows of {table.width:,} columns do not fit a sheet "
             f"({MAX_ROWS:,} by {MAX_COLUMNS:,}); write .csv or .parquet"
         )
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("filled")
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
+        sheet = book.add_worksheet("filled")
+        for at, column in enumerate(table):
+            sheet.write_string(0, at, column.name)
+            if shown := _SHOWN_AS.get(type(column.dtype)):
+                sheet.set_column(at, at, len(shown), book.add_format({"num_format": shown}))
+        writers, columns = zip(*(_cells(column, sheet) for column in table), strict=True)
+        for line, row in enumerate(zip(*columns, strict=True), 1):
+            for at, cell in enumerate(row):
+                if cell is not None:
+                    writers[at](line, at, cell)
 
-    def cell(value: Any) -> Any:
-        if _survives(value):
-            return value
+
+def _cells(column: pl.Series, sheet: Any) -> tuple[Callable[..., Any], Iterable[Any]]:
+    """A column's cells, and how each is written. Text never becomes a formula or a link."""
+    if getattr(column.dtype, "time_zone", None):
+        column = as_iso_text(column)
+    elif type(column.dtype) in _SHOWN_AS:
+        column = column.dt.epoch("us") / DAY + DAYS_TO_1970
+    if column.dtype.is_float():
+        finite = column.set(~column.is_finite().fill_null(True), None)
+        return sheet.write_number, (x and _Exact(x) for x in finite)
+    if column.dtype == pl.Boolean:
+        return sheet.write_boolean, column
+
+    def write_any(line: int, at: int, cell: Any) -> None:
         # A sheet's numbers are floats, so a larger integer goes in as text.
-        if isinstance(value, str) or (isinstance(value, int) and abs(value) > 2**53):
-            text, kind = re.sub(r"[\0-\x08\x0b\x0c\x0e-\x1f]", "\ufffd", str(value)), "s"
-        elif isinstance(value, float) and math.isfinite(value):
-            text, kind = repr(value), "n"  # openpyxl's own spelling drops the last digit.
+        if isinstance(cell, int | Decimal) and -(2**53) <= cell <= 2**53:
+            sheet.write_number(line, at, cell)
         else:
-            return value
-        made = openpyxl.cell.WriteOnlyCell(sheet, text)
-        made.data_type = kind
-        return made
+            sheet.write_string(line, at, str(cell))
 
-    zoned = [as_iso_text(column) for column in table if getattr(column.dtype, "time_zone", None)]
-    sheet.append([cell(name) for name in table.columns])
-    for row in table.with_columns(zoned).iter_rows():
-        sheet.append([cell(value) for value in row])
-    book.save(file)
+    return sheet.write_string if is_text(column) else write_any, column

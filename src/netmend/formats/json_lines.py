@@ -82,7 +82,7 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def column_of(name: str, cells: list[Any]) -> pl.Series:
     """Typed where the cells are of one plain type, and text otherwise."""
-    kinds = {type(cell) for cell in cells} - {type(None)}
+    kinds = set(map(type, cells)) - {type(None)}
     if kinds == {int, float} or kinds == {float}:
         return pl.Series(name, cells, pl.Float64, strict=False)
     if len(kinds) == 1 and not kinds & {dict, list}:

@@ -1,5 +1,7 @@
 """Value columns as numbers. Text is parsed a whole column at a time, never guessed by row."""
 
+import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -29,11 +31,12 @@ def looks_numeric(column: pl.Series) -> bool:
     """Mostly numbers, so that one bad cell is reported instead of making the column a key."""
     if not is_text(column):
         return column.dtype.is_numeric() or column.dtype == pl.Null
-    rows = np.arange(0, len(column), len(column) // 2000 + 1, dtype=np.uint32)
-    sample = column[rows].cast(pl.String).drop_nulls()
+    sample = _sample(column)
     # Plain numbers need no patterns, which a wide table would compile for every column.
     if 2 * np.isfinite(sample.cast(pl.Float64, strict=False).to_numpy()).sum() >= len(sample):
         return True
+    if _mostly_words(sample):
+        return False
     text = _present(sample).drop_nulls()
     grouped = rf"\d{{1,3}}(,\d{{3}})+(\.\d+)?|\d{{1,3}}((\.|{_SPACES})\d{{3}})+,\d+|\d+( \d{{3}})+"
     plain = r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
@@ -43,10 +46,22 @@ def looks_numeric(column: pl.Series) -> bool:
 
 def has_units(column: pl.Series) -> bool:
     """Mostly numbers with a unit, like `3 Mb/s`."""
-    if not is_text(column):
+    if not is_text(column) or _mostly_words(sample := _sample(column)):
         return False
-    text = _present(column[:: len(column) // 2000 + 1]).drop_nulls()
+    text = _present(sample).drop_nulls()
     return 2 * split_units(text)[1].count() >= len(text) > 0
+
+
+def _sample(column: pl.Series) -> pl.Series:
+    rows = np.arange(0, len(column), len(column) // 2000 + 1, dtype=np.uint32)
+    return column[rows].cast(pl.String).drop_nulls()
+
+
+def _mostly_words(sample: pl.Series) -> bool:
+    """As most labels are, which spares them the patterns."""
+    counts = Counter(map(str.strip, sample.to_list())).items()
+    words = sum(n for text, n in counts if text[:1].isalpha() and not re.match(_MISSING, text))
+    return 2 * words > len(sample)
 
 
 def parse_numbers(table: pl.DataFrame, name: str, decimal: str | None = None) -> Numbers:

@@ -154,9 +154,12 @@ def _find_keys(
     if unsure and _repeats(sample, [time, *keys]) > 0.4:
         one_value = values_given or len(numeric) > len([n for n in numeric if n in keys + unsure])
         keys += _numeric_keys(sample, [time, *keys], unsure, one_value, reading)
+    head = sample.head(4000)
     for name in reversed(text):
         rest = [key for key in keys if key != name]
-        if not any(_tells_series_apart(rows, time, name, rest) for rows in (sample, table)):
+        # Mostly the first rows settle it.
+        plainly = _repeats(head, [time, *rest]) > _repeats(head, [time, *keys]) + 0.4
+        if not (plainly or any(_tells_series_apart(t, time, name, rest) for t in (sample, table))):
             keys.remove(name)
     return pairs_first(keys)
 

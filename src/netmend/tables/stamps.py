@@ -13,7 +13,7 @@ from netmend.tables.durations import DAY, SECOND
 from netmend.tables.options import Reading
 from netmend.tables.spellings import parse_text
 
-_DAYS_TO_1970 = 25_569
+DAYS_TO_1970 = 25_569
 _HALF_HOUR = 1800 * SECOND
 _SEASON = 10**13  # Ticks in which the clocks go back at most once.
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$"
@@ -114,9 +114,9 @@ def _numeric(given: pl.Series, text: pl.Series, codes: np.ndarray) -> Stamps:
 
 def _spreadsheet_days(given: pl.Series, days: np.ndarray, codes: np.ndarray) -> Stamps:
     """Days since 1900 with a fraction, as a sheet's dates come out when they lose their format."""
-    ticks = np.rint((days - _DAYS_TO_1970) * 86_400).astype(np.int64) * SECOND
+    ticks = np.rint((days - DAYS_TO_1970) * 86_400).astype(np.int64) * SECOND
     return Stamps(
-        given, ticks, codes, lambda t: pl.Series(t / DAY + _DAYS_TO_1970).cast(given.dtype)
+        given, ticks, codes, lambda t: pl.Series(t / DAY + DAYS_TO_1970).cast(given.dtype)
     )
 
 
