@@ -19,7 +19,7 @@ import numpy as np
 
 import netmend
 from benchmarks import cases, peers
-from benchmarks.harness import Line, parser_for, report, simulated_traffic
+from benchmarks.harness import Line, parser_for, report
 from benchmarks.probes import fresh_fill
 
 SCORES = ("ter", "ter_big", "nmae")
@@ -32,10 +32,6 @@ PERCENTILE_CASES = [
 TOTAL_CASES = ["geant/sample30", "seattle_rtt/sample30", "nyc_taxi/sample30"]
 
 
-def hidden_cells(case):
-    return np.isnan(case.observed) & ~np.isnan(case.truth)
-
-
 def interval_ratio(case, filled):
     """Our Winkler score over that of interpolation given each series' true 5% and 95% errors."""
 
@@ -44,7 +40,7 @@ def interval_ratio(case, filled):
         return np.sum(high - low + 20 * outside, dtype=float)
 
     scores, slots = [], np.arange(case.truth.shape[-1])
-    arrays = (case.truth, case.observed, hidden_cells(case), filled.lower, filled.upper)
+    arrays = (case.truth, case.observed, case.hidden, filled.lower, filled.upper)
     for truth, observed, hidden, low, high in zip(
         *(a.reshape(-1, len(slots)) for a in arrays), strict=True
     ):
@@ -58,7 +54,7 @@ def interval_ratio(case, filled):
 
 def measure(case):
     """Every figure of one default fill."""
-    filled, hidden = netmend.fill(case.observed, period=case.period), hidden_cells(case)
+    filled, hidden = netmend.fill(case.observed, period=case.period), case.hidden
     inside = ((filled.lower <= case.truth) & (case.truth <= filled.upper))[hidden]
     fills, score = filled.values[hidden], case.score(filled.values)
     return filled, score | {
@@ -130,7 +126,7 @@ def promises():
         yield Line(f"error of the total, {name}", abs(figures(name)["total"]), "≤", 0.03)
         case = cases.make(name)
         leaning = netmend.fill(case.observed, period=case.period, expectile=0.9).values
-        misses = (case.truth - leaning)[hidden_cells(case)]
+        misses = (case.truth - leaning)[case.hidden]
         share = misses[misses > 0].sum() / np.abs(misses).sum()
         yield Line("  underestimates at expectile 0.9", share, "≥", 0.05)
         yield Line("  the same", share, "≤", 0.17)
@@ -150,9 +146,9 @@ def speed():
     yield Line("seconds", seconds)
     yield Line("share of pyttb's time", seconds / peer, "≤", 0.25)
     yield Line("peak megabytes", megabytes, "<", 1500)
-    truth, times = simulated_traffic(12, 288), []
+    times = []
     for pattern in ("sample30", "sample90") * 3:
-        small = np.where(cases.kept(truth.shape, pattern, 6, 1), truth, np.nan)
+        small = cases.simulated(pattern, nodes=12, slots=288).observed
         began = time.perf_counter()
         netmend.fill(small)
         times.append(time.perf_counter() - began)
@@ -165,10 +161,7 @@ PARTS = {part.__name__: part for part in (scoreboard, promises, speed)}
 def main(argv=None) -> int:
     arguments, misses = parser_for(__doc__, PARTS).parse_args(argv), 0
     if arguments.quick:
-        truth = simulated_traffic()
-        case = cases.Case(
-            truth, np.where(cases.kept(truth.shape, "sample30", 6, 1), truth, np.nan), 24
-        )
+        case = cases.simulated()
         filled, found = measure(case)
         found["interval"] = interval_ratio(case, filled)
         return report([[Line(*figure) for figure in found.items()]], judged=False)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import simulated_traffic
 from netmend.evaluation.gaps import Gaps
 
 # Slots per day (None where the source has no clock), and slots that one outage lasts.
@@ -48,9 +49,13 @@ class Case:
     observed: np.ndarray
     period: int | None
 
+    @property
+    def hidden(self) -> np.ndarray:
+        return np.isnan(self.observed) & ~np.isnan(self.truth)
+
     def score(self, estimate: np.ndarray) -> dict[str, float]:
         """Errors over the hidden cells: relative L2, the same on the top decile, relative L1."""
-        hidden = np.isnan(self.observed) & ~np.isnan(self.truth)
+        hidden = self.hidden
         truth = self.truth[hidden].astype(np.float64)
         error = truth - estimate[hidden]
         big = truth > np.nanquantile(self.truth, 0.9)
@@ -102,6 +107,12 @@ def make(case: str, seed: int = 1) -> Case:
     truth = load(name)
     keep = kept(truth.shape, pattern, OUTAGE_SLOTS[name], seed)
     return Case(truth, np.where(keep, truth, np.float32("nan")), PERIOD[name])
+
+
+def simulated(pattern: str = "sample30", seed: int = 1, nodes: int = 6, slots: int = 240) -> Case:
+    """A small case that needs no real data, as `--quick` uses."""
+    truth = simulated_traffic(nodes, slots, period=24)
+    return Case(truth, np.where(kept(truth.shape, pattern, 6, seed), truth, np.float32("nan")), 24)
 
 
 def with_corrupt_slots(seed: int = 1) -> Case:

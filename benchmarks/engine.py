@@ -20,7 +20,8 @@ from scipy.special import xlogy
 
 import netmend
 from benchmarks import cases, peers
-from benchmarks.harness import Line, parser_for, report, simulated_traffic, sweep_times
+from benchmarks.harness import Line, parser_for, report, simulated_traffic
+from benchmarks.meters import at_each
 from benchmarks.probes import fresh_fit, plain_fit, run_python
 
 W = 0.9
@@ -38,12 +39,7 @@ class Setup:
         return quick if self.quick else full
 
     def case(self, pattern: str) -> cases.Case:
-        if not self.quick:
-            return cases.make(f"geant/{pattern}")
-        truth = simulated_traffic()
-        return cases.Case(
-            truth, np.where(cases.kept(truth.shape, pattern, 6, 1), truth, np.nan), 24
-        )
+        return cases.simulated(pattern) if self.quick else cases.make(f"geant/{pattern}")
 
     def saved(self, array: np.ndarray) -> Path:
         np.save(self.scratch / "input.npy", array)
@@ -52,7 +48,7 @@ class Setup:
 
 def timed(observed, rank, loss, sweeps, seed, ridge=0, smooth=0) -> tuple[float, float]:
     """The seconds of a whole fit, and of its mean sweep."""
-    with sweep_times() as ends:
+    with at_each("fitting", lambda _: time.perf_counter()) as ends:
         began = time.perf_counter()
         settings = {"ridge": ridge, "smooth": smooth, "max_sweeps": sweeps, "seed": seed}
         netmend.decompose(observed, rank, loss=loss, tol=0, **settings)
@@ -166,8 +162,7 @@ def memory(setup, seed):
 
 def compiling(setup, seed):
     """a small file with an empty kernel cache: the whole command"""
-    truth = simulated_traffic()
-    path = setup.saved(np.where(cases.kept(truth.shape, "sample30", 6, seed), truth, np.nan))
+    path = setup.saved(cases.simulated(seed=seed).observed)
     for command in ("decompose", "fill"):
         with TemporaryDirectory() as empty:
             arguments = (*COMMAND, command, path, "-o", Path(empty, "output.npz"))

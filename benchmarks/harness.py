@@ -1,16 +1,11 @@
-"""What the benchmark commands share: arguments, verdicts, a clock for sweeps, and stand-in data."""
+"""What the benchmark commands share: arguments, verdicts, and stand-in data."""
 
 import argparse
-import logging
 import operator
-import time
 from collections.abc import Iterable
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-
-from netmend import progress
 
 COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
 
@@ -56,23 +51,6 @@ def parser_for(description: str, parts: Iterable[str]) -> argparse.ArgumentParse
         "--quick", action="store_true", help="small simulated data, to check that the command runs"
     )
     return parser
-
-
-@contextmanager
-def sweep_times():
-    """Yield a list that receives the time at which each sweep of a fit ends."""
-    times = []
-    handler, level = logging.Handler(), progress.log.level
-    handler.emit = lambda record: times.append(time.perf_counter())
-    progress.log.addHandler(handler)
-    progress.log.setLevel(logging.DEBUG)
-    progress.log.propagate = False  # pyttb gives the root logger a handler that prints
-    try:
-        yield times
-    finally:
-        progress.log.removeHandler(handler)
-        progress.log.setLevel(level)
-        progress.log.propagate = True
 
 
 def simulated_traffic(nodes: int = 6, slots: int = 240, period: int = 24) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Measurements that need a fresh process. They import no other library's solver."""
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import netmend
+from benchmarks.meters import peak_bytes
 
 ROOT = Path(__file__).parents[1]
 
@@ -69,9 +69,7 @@ def main(job, path, *numbers):
     began = time.perf_counter()
     run(observed, *map(int, numbers))
     seconds = time.perf_counter() - began
-    # getrusage would report the parent's peak, which a child inherits.
-    kibibytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    print(seconds, int(kibibytes) * 1024 / 1e6)
+    print(seconds, peak_bytes() / 1e6)
 
 
 if __name__ == "__main__":

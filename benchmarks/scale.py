@@ -21,10 +21,10 @@ import polars as pl
 
 import netmend
 from benchmarks import cases
-from benchmarks.harness import parser_for, simulated_traffic
+from benchmarks.harness import parser_for
+from benchmarks.meters import at_each
 from benchmarks.scale_tools import (
     SETTINGS,
-    at_each,
     clocks,
     in_own_process,
     local_cluster,
@@ -88,7 +88,7 @@ def workers(args, folder):
 def blocks(args, folder):
     print("error in blocks over error in one piece: L2, L1, and L1 next to the cuts")
     for name in ["simulated"] if args.quick else args.cases:
-        case = _simulated_case() if args.quick else cases.make(name)
+        case = cases.simulated("sample50", seed=0, slots=1000) if args.quick else cases.make(name)
         whole = netmend.fill(case.observed, period=case.period).values
         for share in args.shares:
             out = folder / f"{name.replace('/', '-')}-{round(100 * share)}"
@@ -98,12 +98,6 @@ def blocks(args, folder):
             edges = [np.nansum(np.abs(each - case.truth)[..., near]) for each in (values, whole)]
             figures = "  ".join(f"{ratio:.3f}" for ratio in (*ratios, edges[0] / edges[1]))
             print(f"  {name:<18} room {share:4.0%}, {len(cuts) + 1} blocks: {figures}", flush=True)
-
-
-def _simulated_case():
-    truth = simulated_traffic(6, 1000)
-    kept = np.random.default_rng(0).random(truth.shape) < 0.5
-    return cases.Case(truth, np.where(kept, truth, np.float32("nan")), 24)
 
 
 def _filled_in_blocks(case, out, share):

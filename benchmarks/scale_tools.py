@@ -1,17 +1,15 @@
 """What the scale benchmark needs: a simulated mesh, a cluster on loopback, and its meters."""
 
 import logging
-import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 
 import netmend
-from netmend import progress
+from benchmarks.meters import at_each, peak_bytes
 
 SETTINGS = {"rank": 16, "ridge": 1.0, "smooth": 1.0, "tol": 0}
 PERIOD = 288
@@ -80,20 +78,6 @@ def local_cluster(workers):
         yield client
 
 
-@contextmanager
-def at_each(stage, note):
-    """Yield a list that receives `note(done)` whenever the stage advances."""
-    notes, handler, level = [], logging.Handler(), progress.log.level
-    handler.emit = lambda log: notes.append(note(log.args[1])) if log.args[0] == stage else None
-    progress.log.addHandler(handler)
-    progress.log.setLevel(logging.DEBUG)
-    try:
-        yield notes
-    finally:
-        progress.log.removeHandler(handler)
-        progress.log.setLevel(level)
-
-
 def clocks(_=None):
     return time.perf_counter(), time.process_time()
 
@@ -141,8 +125,3 @@ def in_own_process(function, *arguments, **options):
 
 def _with_peak(function, arguments, options):
     return function(*arguments, **options), peak_bytes()
-
-
-def peak_bytes():
-    """Linux's own figure, since `getrusage` counts the parent's peak in a new process too."""
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])

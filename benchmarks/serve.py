@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from prometheus_client import ProcessCollector
 
 import netmend
 from benchmarks.harness import parser_for, simulated_traffic
+from benchmarks.meters import resident_bytes
 from benchmarks.prometheus_server import Server, get, sample_lines
 from netmend.prometheus.service import Options, Service
 from netmend.tables.options import Reading
@@ -28,11 +28,6 @@ def counters(nodes: int, slots: int):
     for i, j in np.ndindex(nodes, nodes):
         labels = {"job": "mesh", "origin": f"node{i}", "destination": f"node{j}"}
         yield sample_lines("sent_bytes_total", labels, times - 5 * i, totals[i, j])
-
-
-def resident_megabytes() -> float:
-    families = ProcessCollector(registry=None).collect()
-    return next(f.samples[0].value for f in families if "resident" in f.name) / 2**20
 
 
 def timed(action) -> float:
@@ -56,7 +51,7 @@ def live(server: Server, slots: int) -> None:
         print(
             f"{service.exporter.page.series:,} series, to slot {service.exporter.page.slots}: "
             f"median step {np.median(seconds):.3f} s, slowest {max(seconds):.3f} s, "
-            f"{resident_megabytes():.0f} MB"
+            f"{resident_bytes() / 2**20:.0f} MB"
         )
     with service.exporter.listening("0") as url:
         seconds = [timed(lambda: get(url)) for _ in range(3)]

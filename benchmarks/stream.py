@@ -3,7 +3,6 @@
 python -m benchmarks.stream [PART ...]
 """
 
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -11,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import cases, stream_genten
-from benchmarks.harness import parser_for, simulated_traffic
+from benchmarks.harness import parser_for
+from benchmarks.meters import resident_bytes
 from benchmarks.stream_data import SCORED, Replay, baselines, replay, solar, synthetic
 from netmend import Poisson, Stream
 from netmend.cli.main import main as netmend
@@ -47,9 +47,7 @@ def _fit_synthetic(rates, counts, settings):
 
 def _make(name, quick):
     if quick:
-        truth = simulated_traffic()
-        kept = cases.kept(truth.shape, "sample30", 12, seed=1)
-        return cases.Case(truth, np.where(kept, truth, np.nan), 24)
+        return cases.simulated()
     return solar() if name == "solar_flare" else cases.make(name)
 
 
@@ -139,14 +137,9 @@ def flat(quick):
             start = time.thread_time()
             for t in range(fifth):
                 stream.update(counts[t % len(counts)])
-            marks.append(f"{(time.thread_time() - start) / fifth * 1e6:.0f} us {_megabytes()} MB")
+            seconds = (time.thread_time() - start) / fifth
+            marks.append(f"{seconds * 1e6:.0f} us {resident_bytes() // 10**6} MB")
         print(f"{name:5}", " | ".join(marks), flush=True)
-
-
-def _megabytes():
-    statm = Path("/proc/self/statm")
-    pages = int(statm.read_text().split()[1]) if statm.exists() else 0
-    return pages * os.sysconf("SC_PAGE_SIZE") // 10**6
 
 
 PARTS = {part.__name__: part for part in (paper, real, scoreboard, suspects, speed, flat)}

@@ -37,8 +37,7 @@ class Replay:
         return np.arange(case.truth.shape[-1]) >= case.truth.shape[-1] // 5
 
     def hidden(self):
-        case = self.case
-        return np.isnan(case.observed) & ~np.isnan(case.truth) & self.after_warm_up(case)
+        return self.case.hidden & self.after_warm_up(self.case)
 
     def error(self):
         truth = self.case.truth[hidden := self.hidden()].astype(float)
