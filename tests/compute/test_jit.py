@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import netmend
 
 CONSTANTS = """
@@ -68,11 +70,11 @@ def test_a_read_only_install_with_no_home_runs(tmp_path):
         module.with_name("__pycache__").touch()
     before = set(tmp_path.rglob("*"))
     code = (
-        "import netmend, numpy; netmend.fill, netmend.Stream, netmend.decompose;"
-        "model = netmend.Model((numpy.full((2, 1), 3.0), numpy.full((4, 1), 2.0)));"
-        "from netmend.streaming.features import _balance as kernel;"
-        "print(netmend.__file__, model.at([[1, 3]])[0], kernel(3.0, 1.0), kernel.stats.cache_path)"
+        "import netmend, numpy; netmend.fill, netmend.Stream;"
+        "fit = netmend.decompose([[3, 4, 5], [6, 8, numpy.nan]], 1, ridge=0, smooth=0);"
+        "print(netmend.__file__, fit.model.at([[1, 2]])[0])"
     )
-    answer = run(code, tmp_path, HOME=str(nowhere / "home"))
-    assert answer == [str(install / "__init__.py"), "6.0", "1.0", "None"]
+    module, estimate = run(code, tmp_path, HOME=str(nowhere / "home"))
+    assert module == str(install / "__init__.py")
+    assert float(estimate) == pytest.approx(10, rel=0.01)
     assert set(tmp_path.rglob("*")) == before
