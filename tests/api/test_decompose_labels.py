@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import polars as pl
 import pytest
@@ -71,11 +68,3 @@ def test_a_model_of_an_array_has_no_labels(tmp_path):
     netmend.decompose(tensor(), **SETTINGS).model.save(tmp_path / "model.npz")
     with pytest.raises(NetmendError, match="no labels"):
         LabelledModel.load(tmp_path / "model.npz")
-
-
-def test_an_array_loads_no_table_library():
-    program = (
-        "import sys, numpy, netmend; netmend.decompose(numpy.ones((3, 4)));"
-        "sys.exit(len({'polars', 'pandas', 'xarray', 'duckdb'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -81,7 +81,10 @@ def test_each_value_column_is_scored_and_lengths_may_be_times():
 
 def test_a_table_of_one_series():
     table = samples.long_table().filter(pl.col("origin") == "a").select("time", "value")
-    assert all(scores["all"].ter < 1.1 for scores in netmend.evaluate(table).scores.values())
+    errors = {name: own["all"].ter for name, own in netmend.evaluate(table).scores.items()}
+    assert max(errors["default"], errors["interpolation"]) < 0.4
+    # A hidden cell leaves its slot empty, where a model with no smoothing gives zero.
+    assert [errors["expectile"], errors["poisson"]] == pytest.approx([1, 1], abs=0.01)
 
 
 @pytest.mark.parametrize(

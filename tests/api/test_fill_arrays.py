@@ -92,6 +92,9 @@ def test_bad_settings_are_named(options, message):
 
 
 def test_an_array_loads_no_table_library():
-    code = "import sys, netmend; netmend.fill([[1, None, 3, 2.0]]).summary; print(*sys.modules)"
+    code = (
+        "import sys, numpy, netmend; netmend.fill([[1, None, 3, 2.0]]).summary;"
+        "netmend.decompose(numpy.ones((3, 4))); print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"polars", "pandas", "xarray"} & set(loaded)

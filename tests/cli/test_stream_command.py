@@ -143,10 +143,12 @@ def test_bad_input_gives_one_line_and_no_file(run, tmp_path, monkeypatch, change
     assert not (tmp_path / "out.csv").exists()
 
 
-def test_rows_sorted_by_series_are_refused(run):
-    rows = sorted((row for rows in slots_of_rows() for row in rows), key=lambda row: row[20:25])
-    code, _, messages = run(text_of([rows]))
-    assert code == 2 and "sort them by time" in messages
+def test_rows_sorted_by_series_or_newest_first_are_refused(run):
+    slots = slots_of_rows()
+    by_series = sorted((row for rows in slots for row in rows), key=lambda row: row[20:25])
+    for disordered in ([by_series], slots[::-1]):
+        code, _, messages = run(text_of(disordered))
+        assert code == 2 and "sort them by time" in messages
 
 
 def test_a_checkpoint_guards_its_settings_its_output_and_itself(run, tmp_path):
@@ -197,11 +199,6 @@ def test_killed_at_any_moment_it_resumes_to_the_same_bytes(run, tmp_path):
     last = subprocess.run(command, input=text, text=True, capture_output=True, check=True)
     assert out.read_text() == unbroken
     assert "Passed over" in last.stderr and summary.splitlines()[-1] in last.stderr
-
-
-def test_newest_rows_first_are_refused(run):
-    code, _, messages = run(text_of(slots_of_rows()[::-1]))
-    assert code == 2 and "sort them by time" in messages
 
 
 @pytest.mark.parametrize("piece", [300, 10**6])

@@ -162,13 +162,21 @@ def test_globs_folders_archives_and_partitions(tmp_path):
 
 
 @pytest.mark.parametrize("separators", [(",", ":"), (", ", ": "), (",", " : ")])
-@pytest.mark.parametrize("late", [{"b": 7}, {"a": 0.5}, {"a": None, "b": 7}, {"n": {"y": 7}}])
-def test_json_keys_and_types_that_first_appear_late_are_kept(late, separators):
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [
+        ({"b": 7}, {"b": 7}),
+        ({"a": 0.5}, {"a": 0.5}),
+        ({"a": None, "b": 7}, {"b": 7}),
+        ({"n": {"y": 7}}, {"n.y": 7}),
+    ],
+)
+def test_json_keys_and_types_that_first_appear_late_are_kept(late, expected, separators):
     rows = [{"a": 1, "n": {"x": 1}}] * 3000 + [late]
     text = "\n".join(json.dumps(row, separators=separators) for row in rows)
     table = json_lines.read(sources.Source("t.jsonl", text.encode()), Reading())
     last = {name: x for name, x in table.row(-1, named=True).items() if x and name != "#line"}
-    assert last in ({"b": 7}, {"a": 0.5}, {"n.y": 7})
+    assert last == expected
 
 
 def test_json_arrays_and_nested_labels(tmp_path):

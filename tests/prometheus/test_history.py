@@ -1,6 +1,7 @@
 """Past data, against a real Prometheus."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -169,9 +170,8 @@ def test_a_counter_of_unknown_type_is_asked_about(server, tmp_path, capsys):
     assert "--counter" in capsys.readouterr().err
     flags = ["--counter", "--sum-by", "", "--name", "in", "-o", tmp_path / "sum.om"]
     assert command(server, "fill", "ifInOctets", *flags) == 0
-    assert "\nnetmend_in_increase_summed 6" in (tmp_path / "sum.om").read_text().replace(
-        " 59", " 6"
-    )
+    sums = re.findall(r"^netmend_in_increase_summed (\S+)", (tmp_path / "sum.om").read_text(), re.M)
+    assert list(map(float, sums)) == pytest.approx([1000 * 60] * 359, rel=0.05)
 
 
 def test_labels_survive_as_they_are(server, tmp_path):

@@ -5,40 +5,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import netmend
-
-PERIOD = 48
-
-
-def traffic(seed=0, nodes=8, slots=1200):
-    """Heavy-tailed levels, a daily cycle, slow drifts and skewed noise."""
-    rng, shape = np.random.default_rng(seed), (nodes, nodes, slots)
-    sizes = rng.lognormal(0, 0.8, (2, nodes))
-    level = np.outer(*sizes)[..., None] * rng.lognormal(0, 0.2, (nodes, nodes, 1))
-    day = 1 + 0.6 * np.sin(2 * np.pi * np.arange(slots) / PERIOD + rng.random((nodes, 1, 1)))
-    drift = np.exp(np.cumsum(rng.normal(0, 0.01, shape), axis=2))
-    return 1000 * level * day * drift * rng.lognormal(0, 0.2, shape)
+from benchmarks.cases import kept
+from benchmarks.harness import simulated_traffic
+from netmend.evaluation.baseline import interpolate
 
 
-def with_gaps(truth, kind, seed=1):
-    rng, slots = np.random.default_rng(seed), np.arange(truth.shape[-1])
-    lost = {
-        "sample": lambda: rng.random(truth.shape) < 0.6,
-        "outage": lambda: (rng.random((len(truth), 1, len(slots))) < 0.2)[..., slots // 24],
-        "blackout": lambda: (rng.random(len(slots)) < 0.2)[slots // 8],
-    }[kind]()
-    return np.where(lost, np.nan, truth)
+def traffic(nodes=8, slots=1200):
+    """With skewed noise, so that a fill at the median would miss the total."""
+    smooth = simulated_traffic(nodes, slots, period=48)
+    return smooth * np.random.default_rng(0).lognormal(0, 0.2, smooth.shape)
 
 
-def interpolated(observed):
-    slots = np.arange(observed.shape[-1])
-    return np.apply_along_axis(lambda x: np.interp(slots, slots[x == x], x[x == x]), -1, observed)
+def with_gaps(truth, pattern="sample40"):
+    return np.where(kept(truth.shape, pattern, outage_slots=48, seed=1), truth, np.nan)
 
 
 def l1(estimate, truth, where):
     return np.abs(estimate - truth)[where].sum() / np.abs(truth)[where].sum()
 
 
-@pytest.fixture(scope="module", params=["sample", "outage", "blackout"])
+@pytest.fixture(scope="module", params=["sample40", "outage", "blackout"])
 def case(request):
     truth = traffic()
     observed = with_gaps(truth, request.param)
@@ -47,7 +33,7 @@ def case(request):
 
 def test_beats_interpolation_and_gets_the_total_right(case):
     truth, observed, gaps, filled = case
-    assert l1(filled.values, truth, gaps) < 0.9 * l1(interpolated(observed), truth, gaps)
+    assert l1(filled.values, truth, gaps) < 0.9 * l1(interpolate(observed), truth, gaps)
     assert filled.values[gaps].sum() == pytest.approx(truth[gaps].sum(), rel=0.03)
 
 
@@ -61,7 +47,7 @@ def test_the_summary_predicts_both_errors(case):
     accuracy = filled.summary.accuracy
     assert accuracy.expected.l1 == pytest.approx(l1(filled.values, truth, gaps), rel=0.2)
     assert accuracy.interpolation.l1 == pytest.approx(
-        l1(interpolated(observed), truth, gaps), rel=0.25
+        l1(interpolate(observed), truth, gaps), rel=0.25
     )
 
 
@@ -80,7 +66,7 @@ def test_clean_data_has_few_suspects(case):
 @pytest.mark.parametrize("w", [0.1, 0.9])
 def test_an_expectile_sets_the_share_of_underestimates(w):
     truth = traffic()
-    observed = with_gaps(truth, "sample")
+    observed = with_gaps(truth)
     misses = (truth - netmend.fill(observed, expectile=w).values)[np.isnan(observed)]
     assert misses[misses > 0].sum() / np.abs(misses).sum() == pytest.approx(1 - w, abs=0.04)
 
@@ -92,13 +78,13 @@ def test_polling_on_a_rota_does_not_mislead_the_blend(turns):
         np.arange(truth.shape[-1]) + np.random.default_rng(0).integers(turns, size=(8, 8, 1))
     ) % 4 > 0
     filled = netmend.fill(observed := np.where(gaps, np.nan, truth))
-    assert l1(filled.values, truth, gaps) < l1(interpolated(observed), truth, gaps)
+    assert l1(filled.values, truth, gaps) < l1(interpolate(observed), truth, gaps)
     assert ((filled.lower <= truth) & (truth <= filled.upper))[gaps].mean() > 0.86
 
 
 def test_another_interval_level():
     truth = traffic()
-    filled = netmend.fill(observed := with_gaps(truth, "sample"), interval=0.5)
+    filled = netmend.fill(observed := with_gaps(truth), interval=0.5)
     inside = (filled.lower <= truth) & (truth <= filled.upper)
     assert inside[np.isnan(observed)].mean() == pytest.approx(0.5, abs=0.05)
 
@@ -112,7 +98,7 @@ def test_low_rank_data_with_no_order_in_time(offset):
 
 def test_corrupt_cells_and_slots_are_marked_and_steer_nothing():
     truth = traffic()
-    clean = with_gaps(truth, "sample")
+    clean = with_gaps(truth)
     factor = np.ones(truth.shape)
     factor[::2, :, 500:504], factor[1, 2, 100:900:37] = 1e4, 1e6
     filled, gaps = netmend.fill(clean * factor), np.isnan(clean)
@@ -125,7 +111,7 @@ def test_a_real_burst_is_followed_and_a_lone_spike_marked():
     truth = traffic()
     truth[3, 4, 600:630] *= 40
     truth[5, 1, 300] *= 10
-    observed = with_gaps(truth, "sample")
+    observed = with_gaps(truth)
     observed[3, 4, [600, 629]], observed[5, 1, 300] = truth[3, 4, [600, 629]], truth[5, 1, 300]
     filled = netmend.fill(observed)
     assert filled.values[3, 4, 600:630].sum() == pytest.approx(truth[3, 4, 600:630].sum(), rel=0.25)
@@ -134,6 +120,9 @@ def test_a_real_burst_is_followed_and_a_lone_spike_marked():
 
 def test_series_never_measured():
     truth = traffic(nodes=10, slots=300)
+    # Only where a pair's level follows from its two ends can it be told from the others.
+    sizes = np.random.default_rng(0).lognormal(0, 0.8, (2, 10))
+    truth *= np.outer(*sizes)[..., None] / truth.mean(axis=-1, keepdims=True)
     observed, lost = truth.copy(), np.random.default_rng(0).random((10, 10)) < 0.15
     lost[2] = False
     observed[lost], observed[2] = np.nan, np.nan
@@ -145,7 +134,7 @@ def test_series_never_measured():
 
 
 def test_the_unit_changes_nothing_but_the_unit():
-    observed = with_gaps(traffic(slots=300), "sample")
+    observed = with_gaps(traffic(slots=300))
     plain, scaled = netmend.fill(observed), netmend.fill(observed * 8e-6)
     for name in ("values", "lower", "upper"):
         np.testing.assert_allclose(getattr(scaled, name), 8e-6 * getattr(plain, name), rtol=1e-6)
@@ -160,7 +149,7 @@ def test_too_little_data_is_interpolated():
 
 @pytest.mark.parametrize("value", [0.0, 1.0, -7.5])
 def test_a_constant_is_filled_exactly(value):
-    filled = netmend.fill(with_gaps(np.full((5, 5, 300), value), "sample"))
+    filled = netmend.fill(with_gaps(np.full((5, 5, 300), value)))
     np.testing.assert_array_equal(filled.values, value)
 
 
