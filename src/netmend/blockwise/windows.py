@@ -10,10 +10,10 @@ import numpy as np
 from netmend.blockwise.budget import LIBRARY_BYTES, PIECE_BYTES, Budget
 from netmend.blockwise.source import Source
 
-# What a fill holds at its peak, as `python -m benchmarks.scale costs` measures it.
-SERIES_BYTES = 3_000
+# What a fill holds at its peak, with a margin over `python -m benchmarks.scale costs`.
+SERIES_BYTES = 2_000
 COPIES, MEASURED_BYTES = 6, 300  # of each cell's float, measured or not; more for a measured one
-PROFILE_BYTES, PROFILING_BYTES = 8, 28  # for a series and slot of the period: kept, and at most
+PROFILE_BYTES, PROFILING_BYTES = 4, 24  # for a series and slot of the period: kept, more briefly
 EQUATION_BYTES = (
     25_000  # for each series or each slot, whichever are fewer, while models are fitted
 )

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,8 @@ class Panels(ABC):
         """The task's result on one panel that stands for them all."""
 
     def total(self, task: Callable[[Panel], np.ndarray]) -> np.ndarray:
-        return reduce(np.add, self.map(task))
+        """The sum of the results, made in the first one's place."""
+        return reduce(iadd, self.map(task))
 
     @cached_property
     def counts(self) -> np.ndarray:
