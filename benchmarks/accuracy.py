@@ -122,6 +122,10 @@ def promises():
     for score in ("ter", "nmae"):
         rise = corrupted[score] / figures("geant/sample30")[score]
         yield Line(f"{score} with corrupt slots over without", rise, "≤", 1.1)
+    case = cases.make("geant/sample90")
+    scorable = netmend.fill(case.observed, period=case.period, exclude=np.isnan(case.truth))
+    stated = scorable.summary.accuracy.expected.l1 / case.score(scorable.values)["nmae"]
+    yield Line("stated / true L1, geant/sample90 less its own gaps", stated)
     for name in TOTAL_CASES:
         yield Line(f"error of the total, {name}", abs(figures(name)["total"]), "≤", 0.03)
         case = cases.make(name)

@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import pytest
-import threadpoolctl
 
 # Prints BLAS's thread count at each point. The caller that enters first also leaves first.
 OVERLAP = """
@@ -44,17 +43,9 @@ with serial_blas():
     show()
 show()
 """
-only_the_setter_may_restore = pytest.mark.xfail(
-    hasattr(threadpoolctl.OpenBLASController, "clear_controlling_thread"),
-    reason="threadpoolctl ignores the last caller's restore while the first one's thread lives",
-    raises=AssertionError,
-    strict=True,
-)
 
 
-@pytest.mark.parametrize(
-    "first_thread", ["ends", pytest.param("lives on", marks=only_the_setter_may_restore)]
-)
+@pytest.mark.parametrize("first_thread", ["ends", "lives on"])
 def test_blas_is_serial_until_the_last_of_overlapping_callers_leaves(first_thread):
     command = [sys.executable, "-c", OVERLAP, first_thread]
     before, first_alone, last_alone, after = subprocess.check_output(command, timeout=60).split()

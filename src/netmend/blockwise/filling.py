@@ -75,7 +75,8 @@ def fill_source(source: Source, runner: Runner, order: Order, out: PathLike) -> 
         plans, doubts = zip(*lessons, strict=True)
         counts = _fill(shelf, shared, plans, sizes, folder)
     names = [name for name, doubt in zip(job.written.measures, doubts, strict=True) if doubt]
-    note = f"the slots in {len(sizes.windows()):,} blocks"
+    blocks = len(sizes.windows())
+    note = f"the slots in {blocks:,} block{'s' * (blocks > 1)}"
     outline = replace(
         job.written, notes=(*job.written.notes, note), warnings=tuple(map(zeros_left_out, names))
     )

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 
 from numba.core import config
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Result = TypeVar("Result")
 
@@ -23,13 +23,15 @@ class _SerialBlas:
     """The limit is the whole process's, so the first caller sets it and the last lifts it."""
 
     def __init__(self) -> None:
-        self.lock, self.callers, self.limit = Lock(), 0, ExitStack()
+        self.lock, self.callers = Lock(), 0
+        self.before: list[int] = []
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self.lock:
             if not self.callers:
-                self.limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+                self.before = [library.num_threads for library in _blas()]
+                _set_blas_threads([1] * len(self.before))
             self.callers += 1
         try:
             yield
@@ -37,7 +39,7 @@ class _SerialBlas:
             with self.lock:
                 self.callers -= 1
                 if not self.callers:
-                    self.limit.close()
+                    _set_blas_threads(self.before)
 
 
 # Holds BLAS to one thread: its own would fight the pool's, and change sums' rounding.
@@ -50,6 +52,12 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(vars(config)["NUMBA_NUM_THREADS"], thread_name_prefix="netmend")
 
 
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas(), counts, strict=True):
+        library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()  # Else no other thread could set them back.
+
+
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
