@@ -84,6 +84,21 @@ def test_a_blackout_of_several_blocks_and_a_column_that_starts_late(tmp_path):
     assert_like_one_piece(source, tmp_path, memory="3MB")
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_blackout_longer_than_a_block_is_filled_as_well_and_as_honestly(tmp_path, seed):
+    noise = np.random.default_rng(5).lognormal(0, 0.05, TRUTH.shape)
+    truth, dark = TRUTH[..., np.arange(1500) % 24] * noise, np.s_[..., 500:900]
+    observed = np.where(np.isnan(OBSERVED), np.nan, truth)
+    observed[dark] = np.nan
+    long, summary = in_blocks(observed, tmp_path, "3MB", seed=seed)
+    piece = netmend.fill(observed, seed=seed)
+    blocks = [tensor_of(long, truth.shape, name) for name in ("value", "lower", "upper")]
+    for values, lower, upper in (blocks, (piece.values, piece.lower, piece.upper)):
+        assert np.abs(values - truth)[dark].sum() < 0.06 * truth[dark].sum()
+        assert ((lower <= truth) & (upper >= truth))[dark].mean() > 0.8
+    assert summary.accuracy.expected.l1 == pytest.approx(piece.summary.accuracy.expected.l1, 0.1)
+
+
 def test_counts_that_need_every_slot_to_learn_from_lose_nothing_in_blocks(tmp_path):
     rng, hours = np.random.default_rng(3), np.arange(1500)
     days = rng.gamma(1, 1, (12, 12, 24))[..., hours % 24]

@@ -117,3 +117,10 @@ def test_help_loads_nothing_heavy():
     assert "--counter" in done.stdout
     assert "argparse" in loaded
     assert not loaded & {"numpy", "numba", "polars"}
+
+
+def test_a_missing_extra_is_named_before_the_input_is_read(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "xlsxwriter", None)
+    (tmp_path / "empty.csv").touch()
+    assert main(["fill", str(tmp_path / "empty.csv"), "-o", str(tmp_path / "out.xlsx")]) == 2
+    assert 'pip install ".[files]"' in capsys.readouterr().err

@@ -228,3 +228,17 @@ def test_a_wide_column_stays_empty_until_it_is_measured(run):
     rows = [f"{stamp(t)},{50 + t % 3},{9 if t == 5 else ''}\n" for t in range(8)]
     out = frame(run("time,old,new\n" + "".join(rows))[1])
     assert out["new"].isna().tolist() == [True] * 5 + [False] * 3
+
+
+def test_padding_neither_splits_a_series_nor_reaches_the_output(run):
+    rows = "".join(f"{t}, a,x,10\n{t},a ,x,1\n{t},b,x,{t}\n" for t in range(3))
+    code, out, _ = run(HEADER + rows, "--repeats", "sum", "--keys", "src,dst")
+    table = pd.read_csv(io.StringIO(out))
+    assert (code, table["src"].tolist()) == (0, ["a", "b"] * 3)
+    assert table["bytes"].tolist() == [11, 0, 11, 1, 11, 2]
+
+
+def test_a_numbered_key_may_be_null_in_json(run):
+    records = [{"time": t, "port": port, "bytes": 5 + t} for t in range(3) for port in (1, 2, None)]
+    code, out, _ = run("".join(json.dumps(r) + "\n" for r in records), name="in.jsonl")
+    assert (code, pd.read_csv(io.StringIO(out))["status"].tolist()) == (0, ["measured"] * 9)

@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 from streams import START, counts, named
@@ -83,3 +84,12 @@ def test_large_tables_find_their_series_as_dicts_do(monkeypatch):
         filled = by_table.update(table).values.select("src", "port", "value").rows()
         expected = by_dict.update({row[:2]: row[2] for row in rows}).values
         assert {row[:2]: row[2] for row in filled} == expected
+
+
+@pytest.mark.parametrize("many_rows", [0, 1000])
+def test_a_missing_label_in_pandas_does_not_rename_numbered_nodes(monkeypatch, many_rows):
+    monkeypatch.setattr("netmend.live.tables.MANY_ROWS", many_rows)
+    stream = Stream(keys=["src", "dst"])
+    stream.update(pd.DataFrame({"src": [1, 2, 3], "dst": "x", "value": 5.0}))
+    stream.update(pd.DataFrame({"src": [1, 7, None], "dst": "x", "value": 5.0}))
+    assert stream.series == [(1, "x"), (2, "x"), (3, "x"), (7, "x"), ("", "x")]

@@ -1,6 +1,5 @@
 """Fill a source block by block."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,17 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netmend import progress
-from netmend.blockwise.job import Job, fill_window
-from netmend.blockwise.learning import Column
+from netmend.blockwise.job import Job, fill_part
+from netmend.blockwise.learning import Column, Lesson
 from netmend.blockwise.lifespans import record_of
 from netmend.blockwise.output import folder_for
 from netmend.blockwise.pieces import Shelf
-from netmend.blockwise.runner import Runner
+from netmend.blockwise.runner import Handle, Runner
 from netmend.blockwise.source import Source
-from netmend.blockwise.windows import Sizes, busiest
+from netmend.blockwise.windows import Sizes, Span, busiest
 from netmend.cells import nothing_observed
 from netmend.errors import NetmendError
-from netmend.recovery.plan import Plan
 from netmend.recovery.result import Method
 from netmend.recovery.settings import Settings
 from netmend.storage import PathLike
@@ -68,19 +66,19 @@ def fill_source(source: Source, runner: Runner, order: Order, out: PathLike) -> 
         columns = [Column(shelf, job, shared, n) for n in range(len(job.outline.measures))]
         periods = [order.settings.period or column.find_period() for column in columns]
         sizes = sizes_for(source.series if dense else busiest(shelf.cells_in_slot), periods)
-        lessons = (
+        lessons = [
             column.learn(sizes, replace(order.settings, period=period))
             for column, period in zip(columns, periods, strict=True)
-        )
-        plans, doubts = zip(*lessons, strict=True)
-        counts = _fill(shelf, shared, plans, sizes, folder)
-    names = [name for name, doubt in zip(job.written.measures, doubts, strict=True) if doubt]
-    blocks = len(sizes.windows())
+        ]
+        counts = _fill(shelf, job, shared, lessons, sizes.parts(), folder)
+    named = zip(job.written.measures, lessons, strict=True)
+    names = [name for name, lesson in named if lesson.zeros_left_out]
+    blocks = len(sizes.parts())
     note = f"the slots in {blocks:,} block{'s' * (blocks > 1)}"
     outline = replace(
         job.written, notes=(*job.written.notes, note), warnings=tuple(map(zeros_left_out, names))
     )
-    return Outcome(outline, [plan.method for plan in plans], counts)
+    return Outcome(outline, [lesson.plan.method for lesson in lessons], counts)
 
 
 def _checked_job(source: Source, order: Order) -> Job:
@@ -108,13 +106,16 @@ def _lifespans(source: Source, shelf: Shelf, reading: Reading) -> list[np.ndarra
     return [] if reading.extend else lifespans
 
 
-def _fill(shelf: Shelf, job: Any, plans: Sequence[Plan], sizes: Sizes, folder: Path) -> np.ndarray:
-    windows, runner = sizes.windows(), shelf.runner
-    task = partial(fill_window, folder=folder, rows=runner.budget.piece_cells)
-    pieces = [shelf.window(window.start, window.stop) for window in windows]
-    shared = ([item] * len(windows) for item in (job, [runner.share(plan) for plan in plans]))
-    counts = []
-    for more in runner.map(task, pieces, windows, *shared):
+def _fill(
+    shelf: Shelf, job: Job, shared: Handle, lessons: list[Lesson], spans: list[Span], folder: Path
+) -> np.ndarray:
+    runner, counts = shelf.runner, []
+    task = partial(fill_part, folder=folder, rows=runner.budget.piece_cells)
+    pieces = [shelf.window(*job.padded(span)) for span in spans]
+    contexts = map(list, zip(*(lesson.contexts for lesson in lessons), strict=True))
+    plans = [runner.share(lesson.plan) for lesson in lessons]
+    same = ([item] * len(spans) for item in (shared, plans))
+    for more in runner.map(task, pieces, spans, contexts, *same):
         counts.append(more)
-        progress.advance("blocks", len(counts), len(windows))
+        progress.advance("blocks", len(counts), len(spans))
     return np.sum(counts, axis=0)

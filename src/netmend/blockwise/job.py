@@ -1,4 +1,4 @@
-"""What the tasks of a block-wise fill share, and the one that fills and writes a window."""
+"""What the tasks of a block-wise fill share, and the one that fills and writes a part."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,8 +8,10 @@ import numpy as np
 
 from netmend.blockwise.output import write_parts
 from netmend.blockwise.pieces import Piece
-from netmend.blockwise.windows import Span, Window
+from netmend.blockwise.windows import Span
 from netmend.recovery.apply import apply
+from netmend.recovery.context import Context
+from netmend.recovery.panel import panel_of
 from netmend.recovery.plan import Plan
 from netmend.recovery.result import Estimate
 from netmend.status import WORDS
@@ -46,14 +48,24 @@ class Job:
     def keys(self) -> np.ndarray:
         return self.outline.coords
 
-    def stretch(self, pieces: list[Piece], span: Span, column: int) -> Stretch:
+    def padded(self, span: Span) -> Span:
+        """With the slots that show whether a gap at either end passes `max_gap`."""
+        margin = 0 if self.max_gap is None else self.max_gap + 1
+        return max(span[0] - margin, 0), min(span[1] + margin, len(self.outline.time.labels))
+
+    def values(self, pieces: list[Piece], span: Span, column: int) -> np.ndarray:
         start, stop = span
         dtype = list(self.outline.measures.values())[column].values.dtype
         absent = 0 if self.reading.absent == "zero" else np.nan
         values = np.full((len(self.outline.keys), stop - start), absent, dtype)
         for piece in pieces:
             values[piece.series, piece.slots - start] = piece.columns[column]
-        idle = self.downtime(span)
+        return values
+
+    def stretch(self, pieces: list[Piece], span: Span, column: int) -> Stretch:
+        """`pieces` has the cells of the `padded` span."""
+        start, stop = padded = self.padded(span)
+        values, idle = self.values(pieces, padded, column), self.downtime(padded)
         if self.lifespans:
             first, end = self.lifespans[column][:, :, None]
             slots = np.arange(start, stop)
@@ -61,7 +73,8 @@ class Job:
         if self.max_gap is None:
             return Stretch(values, idle, None)
         unknown = in_long_gaps(np.isnan(values) & ~idle, self.max_gap)
-        return Stretch(values, idle | unknown, unknown)
+        own = slice(span[0] - start, span[1] - start)
+        return Stretch(values[:, own], (idle | unknown)[:, own], unknown[:, own])
 
     def downtime(self, span: Span) -> np.ndarray:
         if self.exclude is None:
@@ -78,19 +91,26 @@ def during(outline: Dataset, start: int, stop: int) -> Dataset:
     return replace(outline, time=time)
 
 
-def fill_window(
-    pieces: list[Piece], window: Window, job: Job, plans: list[Plan], folder: Path, rows: int
+def fill_part(
+    pieces: list[Piece],
+    span: Span,
+    contexts: list[Context],
+    job: Job,
+    plans: list[Plan],
+    *,
+    folder: Path,
+    rows: int,
 ) -> np.ndarray:
-    """Write the window's own slots to `folder`. Counts the cells, by value column and status."""
+    """Write the span's slots to `folder`. Counts the cells, by value column and status."""
     estimates: dict[str, Estimate] = {}
     for column, (name, plan) in enumerate(zip(job.outline.measures, plans, strict=True)):
-        values, inactive, unknown = job.stretch(pieces, (window.start, window.stop), column)
-        estimates[name] = apply(plan, values, window.start, window.own, inactive)
-        del values, inactive
+        values, inactive, unknown = job.stretch(pieces, span, column)
+        block = plan.screen(panel_of(values, plan.keys, plan.scale, span[0]))
+        block = block._replace(sound=contexts[column].around(block.sound))
+        estimates[name] = apply(plan, block, values, inactive)[0]
+        del values, inactive, block
         if job.group is not None:
-            unknown = None if unknown is None else unknown[:, window.own]
             _, estimates[name] = sum_groups(estimates[name], job.group, unknown)
-    mended = Mended(during(job.written, window.first, window.end), estimates)
-    write_parts(mended, window.first, folder, rows)
+    write_parts(Mended(during(job.written, *span), estimates), span[0], folder, rows)
     codes = range(len(WORDS))
     return np.array([[np.count_nonzero(e.status == c) for c in codes] for e in estimates.values()])

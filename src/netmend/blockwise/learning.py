@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,14 @@ from netmend.recovery.suspects import Screen
 from netmend.tables.activity import gaps_follow_tiny_values
 
 PERIOD_SLOTS, PERIOD_CELLS = 20_000, 4_000_000  # the most in which a period is looked for
+
+
+class Lesson(NamedTuple):
+    """`contexts` stands for each part's `Context`."""
+
+    plan: Plan
+    contexts: list[Handle]
+    zeros_left_out: bool
 
 
 @dataclass(frozen=True)
@@ -46,8 +55,7 @@ class Column:
         (period,) = runner.map(partial(_period, span=span, column=self.number), [pieces])
         return period
 
-    def learn(self, sizes: Sizes, settings: Settings) -> tuple[Plan, bool]:
-        """The plan, and whether absent rows seem to stand for zeros."""
+    def learn(self, sizes: Sizes, settings: Settings) -> Lesson:
         shelf, runner, spans = self.shelf, self.shelf.runner, sizes.sample(self.measured_in_slot)
         task = partial(_sample, spans=spans, column=self.number)
         (sample,) = runner.derive(task, [[shelf.window(*span) for span in spans]], [self.shared])
@@ -56,19 +64,18 @@ class Column:
 
         spans = sizes.parts()
         shared = ([item] * len(spans) for item in (self.shared, runner.share((scale, screen))))
-        windows = [shelf.window(*span) for span in spans]
+        windows = [shelf.window(*self.job.padded(span)) for span in spans]
         parts = runner.derive(partial(_part, column=self.number), windows, spans, *shared)
         cells, wanted = ([runner.defer(itemgetter(n), part) for part in parts] for n in (0, 1))
-        panels = Kept(runner, self.job.keys, cells, spans, sampled)
-        return learn(panels, wanted, scale, screen, settings), doubt
+        panels = Kept(runner, self.job.keys, cells, sizes, sampled)
+        return Lesson(learn(panels, wanted, scale, screen, settings), panels.contexts(), doubt)
 
 
 def _sample(
     windows: list[list[Piece]], job: Job, spans: list[Span], column: int
 ) -> tuple[float, Screen, bool, Rows]:
     """The scale, the screen, whether zeros seem left out, and the sound cells."""
-    stretches = map(partial(job.stretch, column=column), windows, spans)
-    values = np.hstack([stretch.values for stretch in stretches])
+    values = np.hstack(list(map(partial(job.values, column=column), windows, spans)))
     doubt = job.table and job.reading.absent is None and gaps_follow_tiny_values(values)
     panel = panel_of(values, job.keys, scale := typical_size(values))
     screen = Screen.of(panel)

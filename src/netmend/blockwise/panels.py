@@ -11,28 +11,30 @@ from netmend.blockwise.budget import Budget
 from netmend.blockwise.pieces import Piece, Shelf
 from netmend.blockwise.runner import Handle, Runner
 from netmend.blockwise.tensor import blocks_of_shelf
-from netmend.blockwise.windows import Span
+from netmend.blockwise.windows import Sizes, Span
 from netmend.cells import Cells
 from netmend.compute.rows import Rows
 from netmend.compute.threads import serial_blas
 from netmend.cp.blocks import Blocks
+from netmend.recovery.context import Context, first_cells, last_cells
 from netmend.recovery.panel import Panel
 from netmend.recovery.panels import Panels, Task
 
 
 class Kept(Panels):
-    """`parts` stand for the `Rows` of the slots in `spans`, and `sample` for those of a sample."""
+    """`parts` stand for the `Rows` of `sizes.parts()`, and `sample` for those of a sample."""
 
     def __init__(
         self,
         runner: Runner,
         keys: np.ndarray,
         parts: list[Handle],
-        spans: list[Span],
+        sizes: Sizes,
         sample: tuple[Handle, Span],
     ) -> None:
-        super().__init__(keys, spans[-1][1], len(parts))
-        self.runner, self.parts, self.spans, self.sample = runner, parts, spans, sample
+        super().__init__(keys, sizes.slots, len(parts))
+        self.runner, self.parts, self.sizes, self.sample = runner, parts, sizes, sample
+        self.spans = sizes.parts()
 
     def map(self, task: Task, *more: Iterable[Any]) -> Iterable[Any]:
         return self.runner.map(_on_panel, *self._calls(task), *more)
@@ -40,9 +42,26 @@ class Kept(Panels):
     def derive(self, task: Task, *more: Iterable[Any]) -> list[Handle]:
         return self.runner.derive(_on_panel, *self._calls(task), *more)
 
+    def map_in_context(self, task: Task, *more: Iterable[Any]) -> Iterable[Any]:
+        def in_context(panel: Panel, context: Context, *items: Any) -> Any:
+            return task(context.around(panel), *items)
+
+        return self.map(in_context, self.contexts(), *more)
+
+    def contexts(self) -> list[Handle]:
+        """Each part's `Context`: the nearest cells are handed on from part to part, both ways."""
+        runner, nothing = self.runner, Rows.empty(np.zeros(len(self.keys), np.int64))
+        sides = []
+        for nearest, way in ((last_cells, 1), (first_cells, -1)):
+            side, task = [runner.share(nothing)], partial(nearest, count=self.sizes.context)
+            for call in list(zip(*self._calls(task), strict=True))[::way][:-1]:
+                side += runner.derive(_on_panel, *([item] for item in (*call, side[-1])))
+            sides.append(side[::way])
+        return [runner.defer(Context, *pair, self.sizes.reach) for pair in zip(*sides, strict=True)]
+
     def where(self, task: Task, *more: Iterable[Any]) -> "Kept":
         parts = self.derive(lambda panel, *items: panel.cells.where(task(panel, *items)), *more)
-        return Kept(self.runner, self.keys, parts, self.spans, self.sample)
+        return Kept(self.runner, self.keys, parts, self.sizes, self.sample)
 
     def blocks(self, cells_of: Callable[[Panel], Cells], shape: tuple, rank: int) -> Blocks:
         shelf = Shelf.of(self.runner, self.derive(partial(_piece, cells_of)), shape[-1])

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from netmend.blockwise.budget import LIBRARY_BYTES, PIECE_BYTES, Budget
 from netmend.blockwise.source import Source
+from netmend.recovery.evidence import LONGEST_GAP
 
 # What a fill holds at its peak, with a margin over `python -m benchmarks.scale costs`.
 SERIES_BYTES = 2_000
@@ -18,9 +18,11 @@ EQUATION_BYTES = (
     25_000  # for each series or each slot, whichever are fewer, while models are fitted
 )
 ROW_BYTES = 100  # more in one piece: for each row read, and half that for each written
+GROUP_BYTES, SLOT_BYTES = 80, 800  # in each slot that a context reaches: for a label, and for all
 
-MARGIN_SHARE = 8  # a window is this many margins wide, where they are not too wide already
-NARROWEST, WIDEST = 8, 512  # slots in a margin
+# A margin is the room, in slots, for the cells that inform a part from one side.
+MARGIN_SHARE = 8  # of the slots that fit, where that is not too wide already
+NARROWEST, WIDEST = 8, 512
 MARGIN_GAPS = 3  # a margin spans at least this many usual gaps, up to `SPARSEST` slots
 SPARSEST = 64
 SAMPLE_STRETCHES = 8
@@ -28,26 +30,14 @@ SAMPLE_STRETCHES = 8
 Span = tuple[int, int]
 
 
-class Window(NamedTuple):
-    """The slots from `start` to `stop` are read, and those from `first` to `end` are filled."""
-
-    start: int
-    first: int
-    end: int
-    stop: int
-
-    @property
-    def own(self) -> slice:
-        return slice(self.first - self.start, self.end - self.start)
-
-
 @dataclass(frozen=True)
 class Sizes:
-    """The slots in all, in a window, and on each side of it that only inform."""
+    """The slots in all and in a part; and a `Context`'s cells a series, and its reach."""
 
     slots: int
     width: int
-    margin: int
+    context: int
+    reach: int
 
     @classmethod
     def of(
@@ -72,19 +62,19 @@ class Sizes:
         budget.require((fixed + max(fewest * slot, learning)) * 1.12, what, f"give {remedy}")
         room = budget.room - min(budget.room / 10, budget.piece_cells * PIECE_BYTES)
         width = min(int((room - fixed) / slot), source.slots)
-        return cls(source.slots, width, max(min(width // MARGIN_SHARE, WIDEST), least))
-
-    def windows(self) -> list[Window]:
-        slots, margin = self.slots, self.margin
-        own = self._cut(slots if self.width == slots else self.width - 2 * margin)
-        return [Window(max(a - margin, 0), a, b, min(b + margin, slots)) for a, b in own]
+        margin = max(min(width // MARGIN_SHARE, WIDEST), least)
+        context = max(int(margin / usual_gap) if measured else 0, MARGIN_GAPS)
+        groups = sum(len(mode.labels) for mode in source.outline.modes)
+        reach = int((budget.room + LIBRARY_BYTES) / 20 / (groups * GROUP_BYTES + SLOT_BYTES))
+        own = width if width == source.slots else width - 2 * margin
+        return cls(source.slots, own, context, max(min(reach, LONGEST_GAP), margin, context))
 
     def parts(self) -> list[Span]:
-        """All the slots in stretches with no margins, to learn from."""
-        return self._cut(self.width)
+        count = -(-self.slots // self.width)
+        return list(pairwise(n * self.slots // count for n in range(count + 1)))
 
     def sample(self, cells_in_slot: np.ndarray) -> list[Span]:
-        """As many slots as a window has, in stretches spread evenly over the measured cells."""
+        """As many slots as a part has, in stretches spread evenly over the measured cells."""
         if self.width == self.slots:
             return [(0, self.slots)]
         length, spans = self.width // SAMPLE_STRETCHES, [(0, 0)]
@@ -92,10 +82,6 @@ class Sizes:
             start = max(min(middle - length // 2, self.slots - length), spans[-1][1])
             spans.append((start, min(start + length, self.slots)))
         return [(start, stop) for start, stop in spans if start < stop]
-
-    def _cut(self, most: int) -> list[Span]:
-        count = -(-self.slots // most)
-        return list(pairwise(n * self.slots // count for n in range(count + 1)))
 
 
 def spread_over(cells_in_slot: np.ndarray, count: int) -> list[int]:

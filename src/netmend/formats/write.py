@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from netmend.errors import NetmendError
+from netmend.errors import NetmendError, require
 from netmend.formats.sources import COMPRESSORS, format_of
 from netmend.storage import PathLike, atomic_path
 from netmend.tables.dataset import Mended
@@ -33,6 +33,7 @@ _WHOLE = {
     "tns": "formats.tns:write",
     "om": "formats.openmetrics:write",
 }
+_LIBRARIES = {"xlsx": "xlsxwriter", "mat": "scipy.io.matlab"}  # of the extra `files`
 
 
 def check_target(
@@ -52,10 +53,13 @@ def check_target(
 
 
 def output_format(target: PathLike) -> str:
+    """Refuses a format that cannot be written, so that it can be asked before any work."""
     kind = "csv" if is_stream(target) else format_of(target)
     if kind not in _TABLES | _WHOLE:
         endings = ", ".join(f".{name}" for name in _TABLES | _WHOLE)
         raise NetmendError(f"cannot tell a format from the name {target}; end it in {endings}")
+    if kind in _LIBRARIES:
+        require(_LIBRARIES[kind], "files")
     return str(kind)
 
 

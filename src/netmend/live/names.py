@@ -21,6 +21,16 @@ class Coded:
     labels: list[np.ndarray]
     codes: list[np.ndarray]
 
+    @classmethod
+    def of(cls, columns: list[tuple[list[Any], np.ndarray]]) -> "Coded":
+        """From each mode's distinct labels and codes. Labels that match become one, tidied."""
+        labels, codes = [], []
+        for distinct, own in columns:
+            tidy = list(map(_tidy, distinct))
+            labels.append(np.fromiter(dict.fromkeys(tidy), object))
+            codes.append(numbered(tidy)[own])
+        return cls(labels, codes)
+
     def __len__(self) -> int:
         return len(self.codes[0])
 
@@ -32,7 +42,8 @@ def names_at(names: Names, rows: np.ndarray) -> list[Any]:
     if not isinstance(names, Coded):
         return [names[row] for row in rows.tolist()]
     pairs = zip(names.labels, names.codes, strict=True)
-    return list(zip(*(labels[codes[rows]].tolist() for labels, codes in pairs), strict=True))
+    columns = [labels[codes[rows]].tolist() for labels, codes in pairs]
+    return list(zip(*columns, strict=True)) if len(columns) > 1 else columns[0]
 
 
 def picked(names: Names, rows: np.ndarray) -> Names:
@@ -77,7 +88,7 @@ def read_names(names: Sequence[Any], modes: int) -> Read:
         columns.append(map(texts.__getitem__, column))
         first: dict[str, Any] = {}
         for label, text in texts.items():
-            first.setdefault(text, _plain(label))
+            first.setdefault(text, _tidy(label))
         labels.append(first)
         plain = plain and set(map(type, column)) <= {str, int}
     names = names if plain else list(map(_plain, names))
@@ -103,6 +114,11 @@ def _labels(name: Any, split: bool) -> tuple[Any, ...]:
 
 def text_of(label: Any) -> str:
     return unicodedata.normalize("NFC", str(_plain(label))).strip()
+
+
+def _tidy(label: Any) -> Any:
+    plain = _plain(label)
+    return text_of(plain) if isinstance(plain, str) else plain
 
 
 def _plain(name: Any) -> Any:

@@ -28,12 +28,18 @@ def values_of(table: pl.DataFrame, roles: Roles, reading: Reading) -> np.ndarray
 
 def names_of(table: pl.DataFrame, roles: Roles, coded: bool) -> Names:
     """Each row's series. A table with no key holds one series."""
-    if len(roles.keys) > 1 and coded:
-        distinct, codes = zip(*(encode(table[key]) for key in roles.keys), strict=True)
-        return Coded([np.fromiter(own.to_list(), object) for own in distinct], list(codes))
-    if len(roles.keys) > 1:
-        return list(zip(*(table[key].to_list() for key in roles.keys), strict=True))
-    return table[roles.keys[0]].to_list() if roles.keys else [""] * len(table)
+    keys = [_whole_again(table[key]) for key in roles.keys]
+    if keys and coded and not any(key.dtype.is_float() for key in keys):
+        return Coded.of([(distinct.to_list(), codes) for distinct, codes in map(encode, keys)])
+    if len(keys) > 1:
+        return list(zip(*(key.to_list() for key in keys), strict=True))
+    return keys[0].to_list() if keys else [""] * len(table)
+
+
+def _whole_again(labels: pl.Series) -> pl.Series:
+    """One missing label makes pandas turn a column of numbered nodes into floats."""
+    turned = labels.dtype.is_float() and labels.null_count() and (labels % 1 == 0).all()
+    return labels.cast(pl.Int64) if turned else labels
 
 
 def slot_of_table(frame: Any, reading: Reading, last: Form) -> Slot:

@@ -1,17 +1,14 @@
 """Fill a stretch of time by a plan."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from netmend import progress
-from netmend.compute.rows import Rows
 from netmend.compute.threads import serial_blas, thread_map
 from netmend.recovery.blend import Guess
-from netmend.recovery.estimators.standard import Standard
 from netmend.recovery.evidence import TILE, Evidence
-from netmend.recovery.panel import Panel, Spots, panel_of, spots_where
+from netmend.recovery.panel import Spots, spots_where
 from netmend.recovery.plan import Plan
 from netmend.recovery.result import Estimate
 from netmend.recovery.suspects import Screened, surprising
@@ -22,29 +19,19 @@ TASK_CELLS = 200_000
 
 
 def apply(
-    plan: Plan, observed: np.ndarray, start: int, own: slice, inactive: np.ndarray | None = None
-) -> Estimate:
-    """Fill the slots `own` of a block, which begins at slot `start` of all time.
-
-    `observed` and `inactive` have shape (the plan's series, slots); the slots outside `own` are
-    margins, which only inform. The result covers `own`.
-    """
-    block = plan.screen(panel_of(observed, plan.keys, plan.scale, start))
-    block = block._replace(sound=_anchored(block.sound, plan.standard))
-    return estimate(plan, block, observed, own, inactive)[0]
-
-
-def estimate(
-    plan: Plan, block: Screened, observed: np.ndarray, own: slice, inactive: np.ndarray | None
+    plan: Plan, block: Screened, observed: np.ndarray, inactive: np.ndarray | None
 ) -> tuple[Estimate, np.ndarray]:
-    """`apply`, to a block that is screened already. Also gives the means, for percentiles."""
-    first, stop, _ = own.indices(observed.shape[1])
-    values = np.array(observed[:, own], order="C")
+    """Fill `observed`, of shape (the plan's series, slots). Also gives the means, for percentiles.
+
+    `block` has its cells. The sound ones may come with a `Context`, which only informs.
+    """
+    first = block.measured.start - block.sound.start
+    values = np.array(observed, order="C")
     wanted = np.isnan(values)
     status = wanted * np.uint8(Status.FILLED)
     if inactive is not None:
-        status[wanted & inactive[:, own]] = Status.INACTIVE
-        wanted &= ~inactive[:, own]
+        status[wanted & inactive] = Status.INACTIVE
+        wanted &= ~inactive
     means = values if plan.blend.settings.expectile == 0.5 else values.copy()
     outputs = (values, values.copy(), values.copy(), means)
 
@@ -72,10 +59,12 @@ def estimate(
             others = Others(block.sound, plan.standard.signed, models.tensor if models else None)
             fill(~known, lambda spots: unseen(others.candidates(spots)))
             status[wanted & unsupported(block.sound, known)[:, None]] = Status.UNSUPPORTED
-        for spots in (block.measured.spots.pick(block.corrupt), surprising(evidence, plan.blend)):
-            series, slots = spots.pick((spots.slots >= first) & (spots.slots < stop))
-            measured = status[series, slots - first] == Status.MEASURED
-            status[series[measured], slots[measured] - first] = Status.SUSPECT
+        surprises = surprising(evidence, plan.blend)
+        surprises = surprises._replace(slots=surprises.slots - first)
+        for spots in (block.measured.spots.pick(block.corrupt), surprises):
+            series, slots = spots.pick((spots.slots >= 0) & (spots.slots < values.shape[1]))
+            measured = status[series, slots] == Status.MEASURED
+            status[series[measured], slots[measured]] = Status.SUSPECT
     return Estimate(*outputs[:3], status), means
 
 
@@ -85,15 +74,3 @@ def _areas(series: int, slots: int) -> Iterator[tuple[slice, slice]]:
     for top in range(0, series, height):
         for left in range(0, slots, width):
             yield slice(top, top + height), slice(left, left + width)
-
-
-def _anchored(panel: Panel, standard: Standard) -> Panel:
-    """Give each series that is known, but not measured in this block, its mean at the far edge."""
-    absent = np.flatnonzero(standard.known & (panel.counts == 0))
-    starts, slots, values = panel.cells
-    added = np.searchsorted(absent, np.arange(len(starts)))
-    slots, values = (
-        np.insert(slots, starts[absent], 0),
-        np.insert(values, starts[absent], standard.mean[absent]),
-    )
-    return replace(panel, cells=Rows(starts + added, slots, values))

@@ -40,6 +40,10 @@ class Panels(ABC):
         """For a fit of this rank, the tensor that has all the panels' `cells_of`."""
 
     @abstractmethod
+    def map_in_context(self, task: Task, *more: Iterable[Any]) -> Iterable[Any]:
+        """`map`, with each panel lengthened by its `Context`."""
+
+    @abstractmethod
     def on_sample(self, task: Task) -> Any:
         """The task's result on one panel that stands for them all."""
 
@@ -71,8 +75,7 @@ class Whole(Panels):
     def map(self, task: Task, *more: Iterable[Any]) -> list[Any]:
         return list(map(task, [self.panel], *more))
 
-    def derive(self, task: Task, *more: Iterable[Any]) -> list[Any]:
-        return self.map(task, *more)
+    derive = map_in_context = map
 
     def where(self, task: Task, *more: Iterable[Any]) -> "Whole":
         return Whole(self.panel.where(*self.map(task, *more)))

@@ -6,8 +6,8 @@ import numpy as np
 
 from netmend.compute.threads import thread_map
 from netmend.recovery.blend import Blend, error_class
-from netmend.recovery.gaps import Gaps
 from netmend.recovery.result import Estimate, Percentiles
+from netmend.recovery.runs import Gaps
 from netmend.recovery.statistics import row_quantiles
 from netmend.status import Status
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from netmend.recovery.apply import estimate
+from netmend.recovery.apply import apply
 from netmend.recovery.blend import Blend
 from netmend.recovery.panel import panel_of, typical_size
 from netmend.recovery.panels import Whole
@@ -44,5 +44,5 @@ def recover(
     wanted = np.packbits(np.isnan(observed) if inactive is None else np.isnan(observed) & ~inactive)
     settings = replace(settings, period=settings.period or find_period(screened.sound))
     plan = learn(Whole(screened.sound), [wanted], scale, screen, settings)
-    filled, means = estimate(plan, screened, observed, slice(None), inactive)
+    filled, means = apply(plan, screened, observed, inactive)
     return Recovery(filled, plan.method, means, plan.blend)

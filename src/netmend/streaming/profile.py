@@ -44,8 +44,11 @@ class Profile(Stateful):
         elif len(kept) < before or series > self.settled.shape[2]:
             own = kept if len(kept) < before else slice(before)
             for name in ("settled", "waiting"):
-                moved = np.zeros((*self.settled.shape[:2], roomy(series, len(kept))), np.float32)
-                moved[..., : len(kept)] = getattr(self, name)[..., own]
+                table = getattr(self, name)
+                moved = np.zeros((*table.shape[:2], roomy(series, len(kept))), np.float32)
+                # Series mostly arrive while few bins are in use, and untouched memory is free.
+                for used in np.flatnonzero(table[1].any(axis=1)):
+                    moved[:, used, : len(kept)] = table[:, used][:, own]
                 setattr(self, name, moved)
 
     def add(self, now: int, rows: np.ndarray, values: np.ndarray) -> None:

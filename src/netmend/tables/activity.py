@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netmend.recovery.gaps import Gaps
+from netmend.recovery.runs import Gaps
 from netmend.tables.dataset import TimeAxis
 from netmend.tables.durations import DAY
 
@@ -11,18 +11,6 @@ _TIMES_OTHER_GAPS = 3
 _LEAST_SLOTS = 12
 # A sum waits for a silent member for a day, or for this many slots if that is longer.
 _SUM_PATIENCE_SLOTS = 96
-
-
-def covered(shape: tuple[int, ...], gaps: Gaps) -> np.ndarray:
-    """The mask that is True in the given runs, which do not overlap."""
-    mask = np.zeros(shape, bool)
-    mask.ravel()[run_cells(gaps.series * shape[1] + gaps.starts, gaps.lengths)] = True
-    return mask
-
-
-def run_cells(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The flat indices in runs, one run after another."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 def outside_lifespans(
@@ -41,7 +29,7 @@ def outside_lifespans(
     mean = np.bincount(series, lengths * inner) / np.maximum(np.bincount(series, inner), 1)
     far = far_longer(lengths, longest[series], mean[series], week)
     idle = np.where(leading & trailing, not keep_unseen, ~inner & far)
-    return covered(missing.shape, gaps.pick(idle))
+    return gaps.pick(idle).covered(missing.shape)
 
 
 def far_longer(
@@ -85,7 +73,7 @@ def _near(slots: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def in_long_gaps(missing: np.ndarray, max_gap: int) -> np.ndarray:
     gaps = Gaps.of(missing)
-    return covered(missing.shape, gaps.pick(gaps.lengths > max_gap))
+    return gaps.pick(gaps.lengths > max_gap).covered(missing.shape)
 
 
 def gaps_follow_tiny_values(values: np.ndarray) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 
 from netmend.errors import NetmendError
 from netmend.recovery.result import Estimate
+from netmend.recovery.runs import run_cells
 from netmend.status import Status
-from netmend.tables.activity import run_cells
 from netmend.tables.dataset import Dataset, Measure, Spans
 from netmend.tables.options import listed
 

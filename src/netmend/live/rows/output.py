@@ -42,7 +42,8 @@ class Output:
             # Series mostly just arrive, and then only the new ones' labels are made.
             known = len(self.names) if names[: len(self.names)] == self.names else 0
             columns = zip(*names[known:], strict=True) if len(self.keys) > 1 else [names[known:]]
-            new = pl.DataFrame(list(map(list, columns)), self.keys or ["series"], orient="col")
+            titled = dict(zip(self.keys or ["series"], map(list, columns), strict=True))
+            new = pl.DataFrame(titled, strict=False)
             parts = [self.labels, new] if known else [new]
             self.names, self.labels = names, pl.concat(parts, how="vertical_relaxed", rechunk=True)
         self._slots.append((time, self.labels, filled, source))
