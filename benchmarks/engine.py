@@ -27,6 +27,7 @@ from benchmarks.probes import fresh_fit, plain_fit, run_python
 W = 0.9
 EXPECTILE = netmend.Expectile(W)
 MOST_SWEEPS = 200
+REPEATS = 3
 COMMAND = ("-c", "import sys; from netmend.cli.main import main; sys.exit(main())")
 
 
@@ -62,7 +63,9 @@ def race(observed, rank, loss, measure, peer, seed):
     goal, scout = measure(peer.estimate), plain_fit(observed, rank, loss, MOST_SWEEPS, seed)
     reached = np.array(scout.history) - scout.history[-1] + measure(scout.model.to_array())
     sweeps = int(np.argmax(reached <= goal)) + 1 if reached[-1] <= goal else len(reached)
-    seconds, sweep = timed(observed, rank, loss, sweeps, seed)
+    # The peer's long run evens out the machine's changes of pace, and so must several of ours.
+    runs = [timed(observed, rank, loss, sweeps, seed) for _ in range(REPEATS)]
+    seconds, sweep = np.mean(runs, axis=0)
     yield Line("pyttb's final loss", goal)
     yield Line("pyttb's seconds", peer.seconds)
     yield Line("our sweeps to that loss", sweeps if reached[-1] <= goal else np.inf)
@@ -133,7 +136,9 @@ def accuracy(setup, seed):
 def cores(setup, seed):
     """geant/sample30, rank 35, 50 sweeps, on one thread and on two"""
     path, rank = setup.saved(setup.case("sample30").observed), setup.size(35, 4)
-    one, two = (fresh_fit(path, rank, 50, seed, NUMBA_NUM_THREADS=n)[0] for n in (1, 2))
+    turns = (1, 2) * setup.size(REPEATS, 1)
+    runs = [fresh_fit(path, rank, 50, seed, NUMBA_NUM_THREADS=n)[0] for n in turns]
+    one, two = np.mean(runs[::2]), np.mean(runs[1::2])
     yield Line("seconds on one thread", one)
     yield Line("speed of two threads over one", one / two, "≥", 1.7)
 

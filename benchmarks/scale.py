@@ -35,7 +35,7 @@ from benchmarks.scale_tools import (
     write_mesh,
 )
 from netmend.blockwise.budget import LIBRARY_BYTES
-from netmend.blockwise.windows import COPIES, MEASURED_BYTES, PROFILE_BYTES, SERIES_BYTES, busiest
+from netmend.blockwise.sizes import COPIES, MEASURED_BYTES, PROFILE_BYTES, SERIES_BYTES, busiest
 
 SEEN = 0.1
 BLOCK_CASES = [
@@ -75,11 +75,11 @@ def traffic(args, folder):
 def workers(args, folder):
     nodes, slots = scaled(200, 2500, args.size)
     array, times = mesh_array(nodes, slots, 0.5), []
-    print(f"{nodes} x {nodes} x {slots:,}, {array.size / 2:,.0f} cells, rank 16, 6 sweeps")
+    print(f"{nodes} x {nodes} x {slots:,}, {array.size / 2:,.0f} cells, rank 16, 20 sweeps")
     for count in (1, 2):
         with local_cluster(count) as client:
             timed_fit(mesh_array(120, 40, 0.5), 1, client=client)  # loads the kernels
-            (sweep, _), (whole, _) = timed_fit(array, 5, client=client)
+            (sweep, _), (whole, _) = timed_fit(array, 19, client=client)
         times.append(np.array([sweep, whole]))
         print(f"  {count} worker(s): {sweep:.2f} s a sweep, {whole:.1f} s in all")
     print("  speed-up: {:.2f} a sweep, {:.2f} in all".format(*times[0] / times[1]))

@@ -13,7 +13,7 @@ from netmend.blockwise.lifespans import record_of
 from netmend.blockwise.panels import Kept
 from netmend.blockwise.pieces import Piece, Shelf
 from netmend.blockwise.runner import on_this_machine
-from netmend.blockwise.windows import Sizes
+from netmend.blockwise.sizes import Sizes
 from netmend.compute.rows import Rows
 from netmend.cp.blocks import in_pairs
 from netmend.recovery.long_gaps import LongGaps

@@ -9,7 +9,7 @@ from netmend.api.in_blocks import Means, open_source
 from netmend.api.summary import ColumnSummary, summarise
 from netmend.blockwise.filling import Order, Outcome, fill_source
 from netmend.blockwise.output import check_output, is_folder
-from netmend.blockwise.windows import one_piece_bytes
+from netmend.blockwise.sizes import one_piece_bytes
 from netmend.errors import NetmendError
 from netmend.recovery.settings import Settings
 from netmend.status import WORDS

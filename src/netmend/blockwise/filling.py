@@ -14,8 +14,8 @@ from netmend.blockwise.lifespans import record_of
 from netmend.blockwise.output import folder_for
 from netmend.blockwise.pieces import Shelf
 from netmend.blockwise.runner import Handle, Runner
+from netmend.blockwise.sizes import Sizes, Span, busiest
 from netmend.blockwise.source import Source
-from netmend.blockwise.windows import Sizes, Span, busiest
 from netmend.cells import nothing_observed
 from netmend.errors import NetmendError
 from netmend.recovery.result import Method

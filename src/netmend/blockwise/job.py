@@ -8,7 +8,7 @@ import numpy as np
 
 from netmend.blockwise.output import write_parts
 from netmend.blockwise.pieces import Piece
-from netmend.blockwise.windows import Span
+from netmend.blockwise.sizes import Span
 from netmend.recovery.apply import apply
 from netmend.recovery.context import Context
 from netmend.recovery.panel import panel_of

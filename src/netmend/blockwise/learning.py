@@ -11,7 +11,7 @@ from netmend.blockwise.job import Job
 from netmend.blockwise.panels import Kept
 from netmend.blockwise.pieces import Piece, Shelf
 from netmend.blockwise.runner import Handle
-from netmend.blockwise.windows import Sizes, Span, spread_over
+from netmend.blockwise.sizes import Sizes, Span, spread_over
 from netmend.compute.rows import Rows
 from netmend.recovery.panel import panel_of, typical_size
 from netmend.recovery.period import find_period

@@ -10,8 +10,8 @@ import numpy as np
 from netmend.blockwise.budget import Budget
 from netmend.blockwise.pieces import Piece, Shelf
 from netmend.blockwise.runner import Handle, Runner
+from netmend.blockwise.sizes import Sizes, Span
 from netmend.blockwise.tensor import blocks_of_shelf
-from netmend.blockwise.windows import Sizes, Span
 from netmend.cells import Cells
 from netmend.compute.rows import Rows
 from netmend.compute.threads import serial_blas

@@ -112,12 +112,16 @@ def row_equations(
             losses[row] += loss_sum(loss, values, fitted)
             loss_slopes(loss, values, fitted, slope, curve)
             for lane in range(0, width, WIDTH):
-                gradient = load(gradients, row * width + lane)
+                # Four sums take turns, since each must wait for its last addition.
+                g0, g1, g2, g3 = load(gradients, row * width + lane), splat(0), splat(0), splat(0)
                 for cell in range(len(columns)):
                     z = load(design, columns[cell] * width + lane)
-                    gradient = add_product(gradient, z, repeat(slope, cell))
-                    store(weighted, cell * width + lane, times(z, repeat(curve, cell)))
-                store(gradients, row * width + lane, gradient)
+                    g0, g1, g2, g3 = g1, g2, g3, add_product(g0, z, repeat(slope, cell))
+                    if rank:
+                        store(weighted, cell * width + lane, times(z, repeat(curve, cell)))
+                for more in (g1, g2, g3):
+                    g0 = add_product(g0, more, splat(1))
+                store(gradients, row * width + lane, g0)
             _add_lower_tiles(columns, design, weighted, rank, gram)
         for r in range(rank):
             for s in range(r // WIDTH * WIDTH + WIDTH, rank):

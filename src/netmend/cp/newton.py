@@ -85,12 +85,10 @@ class _Solver:
         *sides, time = factors
         if self.bridges:
             self.bridges.lay(time)
-        shared: dict[str, Any] = {
-            "phase": phase,
-            "mode": self.first_mode,
-            "curved": hessians is None,
-        }
-        task = partial(_stepped, sides=sides, problem=self.problem, **shared)
+        mode, curved = self.first_mode, hessians is None
+        task = partial(
+            _stepped, sides=sides, problem=self.problem, phase=phase, mode=mode, curved=curved
+        )
         rows, total = self.blocks.combined(_joined, task, self._stretches(time, guarded))
         total = total if hessians is None else total._replace(hessians=hessians)
         factors = [*sides, np.concatenate(rows)]

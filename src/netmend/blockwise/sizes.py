@@ -14,9 +14,7 @@ from netmend.recovery.evidence import LONGEST_GAP
 SERIES_BYTES = 2_000
 COPIES, MEASURED_BYTES = 6, 300  # of each cell's float, measured or not; more for a measured one
 PROFILE_BYTES, PROFILING_BYTES = 4, 24  # for a series and slot of the period: kept, more briefly
-EQUATION_BYTES = (
-    25_000  # for each series or each slot, whichever are fewer, while models are fitted
-)
+EQUATION_BYTES = 25_000  # while models are fitted: for each series, or each slot if fewer
 ROW_BYTES = 100  # more in one piece: for each row read, and half that for each written
 GROUP_BYTES, SLOT_BYTES = 80, 800  # in each slot that a context reaches: for a label, and for all
 
