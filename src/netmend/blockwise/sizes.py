@@ -23,6 +23,7 @@ MARGIN_SHARE = 8  # of the slots that fit, where that is not too wide already
 NARROWEST, WIDEST = 8, 512
 MARGIN_GAPS = 3  # a margin spans at least this many usual gaps, up to `SPARSEST` slots
 SPARSEST = 64
+AMPLE_CONTEXT = 24  # cells a series on each side, which show its habits beside a narrow part
 SAMPLE_STRETCHES = 8
 
 Span = tuple[int, int]
@@ -61,9 +62,11 @@ class Sizes:
         room = budget.room - min(budget.room / 10, budget.piece_cells * PIECE_BYTES)
         width = min(int((room - fixed) / slot), source.slots)
         margin = max(min(width // MARGIN_SHARE, WIDEST), least)
-        context = max(int(margin / usual_gap) if measured else 0, MARGIN_GAPS)
+        spare = (budget.room + LIBRARY_BYTES) / 20  # for each side of a context, beyond its margin
+        ample = min(int(spare / source.series / MEASURED_BYTES), AMPLE_CONTEXT)
+        context = max(int(margin / usual_gap) if measured else 0, ample, MARGIN_GAPS)
         groups = sum(len(mode.labels) for mode in source.outline.modes)
-        reach = int((budget.room + LIBRARY_BYTES) / 20 / (groups * GROUP_BYTES + SLOT_BYTES))
+        reach = int(spare / (groups * GROUP_BYTES + SLOT_BYTES))
         own = width if width == source.slots else width - 2 * margin
         return cls(source.slots, own, context, max(min(reach, LONGEST_GAP), margin, context))
 

@@ -1,6 +1,8 @@
 """The blend: two networks, each calibrated on the trial cells that the other learned from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ from netmend.recovery.trials import Trial
 TRUST_CLASSES = (0.5, 0.8, 0.93)
 SURGES = np.array([20, 60], np.float32)  # usual jumps from the level, past which a burst is rare
 ENSEMBLE_BONUS = 0.1  # trust is measured on one network, and the mean of two deserves more
+OUTCLASSED = 0.6  # of interpolation's L2 error: a candidate this good is the one to fall back on
 SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
 FEWEST_IN_CLASS = 200
 ERROR_CLASSES = 8
@@ -55,6 +58,7 @@ class Blend:
     settings: Settings
     floor: float
     familiar: tuple = (-np.inf, np.inf)
+    fallback: int | None = None  # the candidate to lean on in doubt, if not interpolation
     trust: Steps = ALWAYS_ONE
     surge_trust: Steps = ALWAYS_ONE
     stretch: Steps = ALWAYS_ONE
@@ -75,8 +79,8 @@ class Blend:
 
     def guess(self, clues: Clues, opinion: Opinion) -> Guess:
         trust = np.minimum(self.trust(clues.unit), self.surge_trust(clues.surge))
-        mean = clues.interpolated + trust * (opinion.mean - clues.interpolated)
-        mean = np.maximum(mean, self.floor)
+        safe = _candidate(clues, self.fallback)
+        mean = np.maximum(safe + trust * (opinion.mean - safe), self.floor)
         value = np.maximum(mean + self.lean * opinion.lean, self.floor)
         stretch = self.stretch(opinion.mean)
         # In a rare burst the bounds widen to hold the fill as well as the networks' opinion.
@@ -111,10 +115,9 @@ def learn_blend(
         crossed[:, half], crossed[:, ~half] = on_second, on_first
         opinion = Opinion(*crossed)
         familiar = tuple(end(clues.features, axis=1, keepdims=True) for end in (np.min, np.max))
-        blend = replace(blend, networks=networks, familiar=familiar)
-        blend = replace(
-            blend, trust=_trust(trial, opinion), surge_trust=_surge_trust(trial, opinion)
-        )
+        blend = replace(blend, networks=networks, familiar=familiar, fallback=_fallback(trial))
+        shares = partial(_best_shares, truth, _candidate(clues, blend.fallback), opinion.mean)
+        blend = replace(blend, trust=_trust(trial, shares), surge_trust=_surge_trust(trial, shares))
     blend = replace(blend, stretch=_stretch(trial, opinion, settings.interval))
     misses = truth - blend.guess(clues, opinion).mean
     blend = replace(
@@ -156,39 +159,50 @@ def _enough(members: np.ndarray, pool: np.ndarray) -> np.ndarray:
     return members & pool if np.count_nonzero(members & pool) >= FEWEST_IN_CLASS else pool
 
 
-def _trust(trial: Trial, opinion: Opinion) -> Steps:
-    """How far to follow the networks away from interpolation, by the size of the uncertainty.
+def _candidate(clues: Clues, number: int | None) -> np.ndarray:
+    return clues.interpolated if number is None else clues.base + clues.unit * clues.offsets[number]
+
+
+def _fallback(trial: Trial) -> int | None:
+    """Where the data has a strong rhythm, interpolation is no safe choice, and a model is."""
+    plain, *errors = (
+        trial.weights @ np.square(trial.truth - _candidate(trial.clues, number), dtype=float)
+        for number in (None, *range(len(trial.clues.offsets)))
+    )
+    return int(np.argmin(errors)) if min(errors) < OUTCLASSED**2 * plain else None
+
+
+def _trust(trial: Trial, shares: Callable[..., np.ndarray]) -> Steps:
+    """How far to follow the networks away from the fallback, by the size of the uncertainty.
 
     The few most uncertain cells own the squared error, and are those the networks know least.
     """
     unit = trial.clues.unit
     edges = weighted_quantiles(unit, unit, np.array(TRUST_CLASSES))
-    return Steps(
-        edges,
-        _best_shares(trial, opinion, np.searchsorted(edges, unit), trial.weights, len(edges) + 1),
-    )
+    return Steps(edges, shares(np.searchsorted(edges, unit), trial.weights, len(edges) + 1))
 
 
-def _surge_trust(trial: Trial, opinion: Opinion) -> Steps:
-    """The same inside bursts, which are interpolated unless the trial held many of them."""
+def _surge_trust(trial: Trial, shares: Callable[..., np.ndarray]) -> Steps:
+    """The same inside bursts, which get the fallback unless the trial held many of them."""
     classes, count = np.searchsorted(SURGES, trial.clues.surge), len(SURGES) + 1
     weights, seen = trial.weights / trial.clues.unit, np.bincount(classes, minlength=count)
-    levels = _best_shares(trial, opinion, classes, weights, count)
+    levels = shares(classes, weights, count)
     levels *= np.minimum(seen / FEWEST_IN_CLASS, 1)
     levels[0] = 1
     return Steps(SURGES, levels)
 
 
 def _best_shares(
-    trial: Trial, opinion: Opinion, classes: np.ndarray, weights: np.ndarray, count: int
+    truth: np.ndarray,
+    safe: np.ndarray,
+    bold: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    count: int,
 ) -> np.ndarray:
-    """For each class, the share of the way from interpolation to the opinion that errs least."""
-    line = trial.clues.interpolated.astype(np.float64)
-    moves = opinion.mean - line
-    gained, risked = (
-        np.bincount(classes, weights * moves * other, count)
-        for other in (trial.truth - line, moves)
-    )
+    """For each class, the share of the way from `safe` to `bold` that errs least."""
+    moves, needed = (np.subtract(end, safe, dtype=float) for end in (bold, truth))
+    gained, risked = (np.bincount(classes, weights * moves * x, count) for x in (needed, moves))
     return np.clip((gained + 1e-60) / (risked + 1e-60) + ENSEMBLE_BONUS, 0, 1).astype(np.float32)
 
 
