@@ -150,7 +150,7 @@ def ratios(interface, spec, features):
 
 def slot_seconds(spec, form):
     """One slot through a stream and back, in the given form or through a file."""
-    forms, _ = first_slots(spec, most=MOST_STREAM_SLOTS)
+    forms, _ = first_slots(spec, sys.maxsize, MOST_STREAM_SLOTS)
     if form in FORMATS:
         ending, _, read, write = FORMATS[form]
         source, out = f"in.{ending}", f"out.{ending}"

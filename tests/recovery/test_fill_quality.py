@@ -51,6 +51,15 @@ def test_the_summary_predicts_both_errors(case):
     )
 
 
+def test_an_outage_that_begins_in_the_rush_hour_is_not_taken_for_a_burst():
+    rng, slots = np.random.default_rng(0), np.arange(48 * 40)
+    rush = 1 + 100 * (abs(slots % 48 - 20) < 4)
+    truth = rng.lognormal(3, 0.5, (30, 1)) * rush * rng.lognormal(0, 0.03, (30, len(slots)))
+    gaps = np.roll((rng.random((30, 80)) < 0.15).repeat(24, axis=1), 20, axis=1)
+    values = netmend.fill(np.where(gaps, np.nan, truth), period=48).values
+    assert np.linalg.norm((values - truth)[gaps]) < 0.05 * np.linalg.norm(truth[gaps])
+
+
 def test_percentiles_allow_for_the_smoothness_of_fills(case):
     truth, observed, _, filled = case
     true, found = np.quantile(truth, 0.95, axis=-1), filled.quantile(0.95)

@@ -24,7 +24,7 @@ from netmend.tables.lengths import in_slots
 from netmend.tables.options import Reading, listed
 from netmend.tables.roles import Roles
 
-CELLS_AT_ONCE = 200_000
+CELLS_AT_ONCE, SLOTS_AT_ONCE = 200_000, 500
 SECONDS_BETWEEN_CHECKPOINTS = 1.0
 log = logging.getLogger("netmend")
 
@@ -74,10 +74,11 @@ class Job:
                 output = output or Output(gatherer.plan, self.request.long)
                 fresh = [c for c in closed if self.done is None or c.slot > self.done]
                 self.replayed += sum(len(c.rows) for c in closed[: len(closed) - len(fresh)])
-                if fresh:
-                    self._fill(
-                        Parsed(table, gatherer.plan, self.request.reading), fresh, output, writer
-                    )
+                if not fresh:
+                    continue
+                rows = Parsed(table, gatherer.plan, self.request.reading)
+                for at in range(0, len(fresh), SLOTS_AT_ONCE):
+                    self._fill(rows, fresh[at : at + SLOTS_AT_ONCE], output, writer)
                     if reader.would_wait() or monotonic() > saved_at + SECONDS_BETWEEN_CHECKPOINTS:
                         self._save(writer)
                         saved_at = monotonic()

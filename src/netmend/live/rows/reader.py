@@ -18,6 +18,7 @@ from netmend.tables.columns import LINE, data_columns
 from netmend.tables.options import Reading
 
 BYTES_AT_ONCE = 2**20
+GROWTH = 8  # Each piece costs some milliseconds, so those after the first are this much larger.
 MAX_LINE = 2**26
 
 
@@ -62,8 +63,10 @@ class RowReader:
             decoder = codecs.getincrementaldecoder(self.reading.encoding)()
             source = sys.stdin.buffer if self.path == "-" else Path(self.path).open("rb")  # noqa: SIM115
             with source, opener.open(source) if opener else source as self.file:
-                while data := (self.file.read1 if self.live else self.file.read)(BYTES_AT_ONCE):
+                read, size = self.file.read1 if self.live else self.file.read, BYTES_AT_ONCE
+                while data := read(size):
                     yield decoder.decode(data)
+                    size = GROWTH * BYTES_AT_ONCE
             yield decoder.decode(b"", final=True)
         except (LookupError, UnicodeError) as error:
             raise NetmendError(
