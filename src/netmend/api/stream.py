@@ -154,7 +154,7 @@ class Stream:
     @property
     def series(self) -> list[Any]:
         """The labelled series, in the order that results have them."""
-        return list(self._core.roster.names)
+        return list(self._core.roster.lineup.names)
 
     def save(self, path: PathLike) -> None:
         """Write a checkpoint, whole or not at all."""
@@ -218,7 +218,7 @@ class Stream:
         if core.shape is not None:
             keys, modes = _grid(core.shape)
         else:
-            keys, unnamed = core.roster.coords[:, : len(core.roster.nodes)], core.roster.modes
+            keys, unnamed = core.roster.lineup.coords, core.roster.lineup.modes
             named = len(form.keys) == len(unnamed) and None not in form.keys
             titles = map(str, form.keys) if named else mode_names(len(unnamed))
             modes = tuple(Mode(title, m.labels) for title, m in zip(titles, unnamed, strict=True))

@@ -8,7 +8,7 @@ import numpy as np
 
 from netmend.errors import NetmendError
 from netmend.live.clock import Clock
-from netmend.live.names import Names, names_at
+from netmend.live.names import Names, picked
 from netmend.live.roster import Roster
 from netmend.recovery.result import Estimate
 from netmend.storage import PathLike, load_archive, save_archive
@@ -75,7 +75,7 @@ class Core:
         rows = self.roster.find(names)
         if ahead > 0:
             if len(new := np.flatnonzero(rows < 0)):
-                rows[new] = self._add(names_at(names, new), values.shape[1])
+                rows[new] = self._add(picked(names, new), values.shape[1])
             if self._forget(self.clock.slot + ahead, rows):
                 rows = self.roster.find(names)
         slot = np.full((len(self.trackers), len(self.roster)), np.nan)
@@ -108,12 +108,12 @@ class Core:
         log.warning("%d values came for a slot that is closed, and were not learned.", late)
         return [t.overlook(values) for t, values in zip(self.trackers, slot, strict=True)]
 
-    def _add(self, names: list[Any], columns: int) -> np.ndarray:
+    def _add(self, names: Names, columns: int) -> np.ndarray:
         kept, rows = np.arange(len(self.roster)), self.roster.add(names)
         self.trackers = self.trackers or [Tracker(self.settings, True) for _ in range(columns)]
         for tracker in self.trackers:
             tracker.now = self.clock.slot
-            tracker.rearrange(kept, self.roster.coords)
+            tracker.rearrange(kept, self.roster.lineup.coords)
         return rows
 
     def _forget(self, now: int, present: np.ndarray) -> bool:
@@ -129,7 +129,7 @@ class Core:
             return False
         self.roster.keep(kept := np.flatnonzero(alive))
         for tracker in self.trackers:
-            tracker.rearrange(kept, self.roster.coords)
+            tracker.rearrange(kept, self.roster.lineup.coords)
         return True
 
     def save(self, path: PathLike, owner: dict[str, Any]) -> None:
@@ -141,7 +141,7 @@ class Core:
         header = {
             "settings": self.settings.to_plain(),
             "clock": asdict(self.clock),
-            "roster": [self.roster.names, self.roster.nodes],
+            "roster": [self.roster.lineup.names, self.roster.lineup.nodes],
             "shape": self.shape,
             "counts": asdict(self.counts),
             "period": self.period,

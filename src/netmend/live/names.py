@@ -2,15 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from netmend.errors import NetmendError
 
-Key = tuple[str, ...]
 _ARROW = re.compile(r"\s*(?:->|→)\s*")
 
 
@@ -22,7 +22,7 @@ class Coded:
     codes: list[np.ndarray]
 
     @classmethod
-    def of(cls, columns: list[tuple[list[Any], np.ndarray]]) -> "Coded":
+    def of(cls, columns: Iterable[tuple[list[Any], np.ndarray]]) -> "Coded":
         """From each mode's distinct labels and codes. Labels that match become one, tidied."""
         labels, codes = [], []
         for distinct, own in columns:
@@ -38,21 +38,26 @@ class Coded:
 Names = Sequence[Any] | Coded
 
 
-def names_at(names: Names, rows: np.ndarray) -> list[Any]:
+def listed_names(names: Names) -> list[Any]:
     if not isinstance(names, Coded):
-        return [names[row] for row in rows.tolist()]
+        return list(names)
     pairs = zip(names.labels, names.codes, strict=True)
-    columns = [labels[codes[rows]].tolist() for labels, codes in pairs]
+    columns = [labels[codes].tolist() for labels, codes in pairs]
     return list(zip(*columns, strict=True)) if len(columns) > 1 else columns[0]
 
 
 def picked(names: Names, rows: np.ndarray) -> Names:
-    """`names_at`, but coded names stay coded, with only the labels that these rows have."""
+    """Coded names keep only the labels that these rows have, in the order that they come."""
     if not isinstance(names, Coded):
-        return names_at(names, rows)
-    found = [np.unique(codes[rows], return_inverse=True) for codes in names.codes]
-    labels = [own[used] for own, (used, _) in zip(names.labels, found, strict=True)]
-    return Coded(labels, [codes for _, codes in found])
+        return [names[row] for row in rows.tolist()]
+    labels, codes = [], []
+    for own, column in zip(names.labels, names.codes, strict=True):
+        column, first = column[rows], np.full(len(own), len(rows))
+        np.minimum.at(first, column, np.arange(len(rows)))
+        order = np.argsort(first, kind="stable")
+        labels.append(own[order[: np.count_nonzero(first < len(rows))]])
+        codes.append(np.argsort(order)[column])
+    return Coded(labels, codes)
 
 
 def numbered(names: Names) -> np.ndarray:
@@ -65,16 +70,11 @@ def numbered(names: Names) -> np.ndarray:
     return np.fromiter(map(numbers.get, names), np.intp, len(names))
 
 
-class Read(NamedTuple):
-    """Names as a checkpoint keeps them, their keys, and each mode's labels by their text."""
-
-    names: Sequence[Any]
-    keys: list[Key]
-    labels: list[dict[str, Any]]
-
-
-def read_names(names: Sequence[Any], modes: int) -> Read:
-    """A mode at a time, since its distinct labels are far fewer than the names."""
+def read_names(names: Names, modes: int) -> tuple[list[Any], Coded]:
+    """The names as a checkpoint keeps them, and coded. Those that come coded need no spelling."""
+    if isinstance(names, Coded) and len(names.codes) == modes:
+        return [], names
+    names = listed_names(names)
     rows = _split(names, modes > 1)
     if set(map(len, rows)) != {modes}:
         name, row = next(pair for pair in zip(names, rows, strict=True) if len(pair[1]) != modes)
@@ -82,22 +82,17 @@ def read_names(names: Sequence[Any], modes: int) -> Read:
             f"the series {name!r} has {len(row)} labels where the stream's have {modes}; "
             "name every series in the same way"
         )
-    columns, labels, plain = [], [], set(map(type, names)) <= {str, int, tuple}
-    for column in zip(*rows, strict=True):
-        texts = {label: text_of(label) for label in dict.fromkeys(column)}
-        columns.append(map(texts.__getitem__, column))
-        first: dict[str, Any] = {}
-        for label, text in texts.items():
-            first.setdefault(text, _tidy(label))
-        labels.append(first)
-        plain = plain and set(map(type, column)) <= {str, int}
-    names = names if plain else list(map(_plain, names))
-    return Read(names, list(zip(*columns, strict=True)), labels)
+    columns = [[row[mode] for row in rows] for mode in range(modes)]
+    kinds = set(map(type, names)) - {tuple} | set(map(type, chain(*columns)))
+    coded = Coded.of((list(dict.fromkeys(column)), numbered(column)) for column in columns)
+    return names if kinds <= {str, int} else list(map(_plain, names)), coded
 
 
-def count_modes(names: Sequence[Any]) -> int:
+def count_modes(names: Names) -> int:
     """Text is split at arrows only if that gives all the first names as many labels."""
-    sizes = set(map(len, _split(names, True)))
+    if isinstance(names, Coded) and len(names.codes) > 1:
+        return len(names.codes)
+    sizes = set(map(len, _split(names := listed_names(names), True)))
     return sizes.pop() if len(sizes) == 1 else len(_labels(names[0], split=False))
 
 

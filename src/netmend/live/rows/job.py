@@ -132,7 +132,7 @@ class Job:
         source = np.full(len(core.roster), -1)
         if plan.roles.others:
             source[core.roster.find(names)] = sources
-        output.add(len(numbers), core.roster.names, filled, source)
+        output.add(len(numbers), core.roster.lineup, filled, source)
         numbers.append(slot.slot)
         for estimate in filled:
             self.tally.update(dict(zip(WORDS, np.bincount(estimate.status).tolist(), strict=False)))

@@ -1,11 +1,12 @@
 """The filled slots of `netmend stream`, collected and made into rows."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
+from netmend.live.roster import Lineup
 from netmend.live.rows.gather import Plan
 from netmend.recovery.result import Estimate
 from netmend.status import Status
@@ -31,39 +32,30 @@ class Output:
         }
         if clash := [name for name in self.added if name in self.columns]:
             raise NetmendError(f"the output adds the columns {listed(clash)}; rename the input's")
-        self.names: list[Any] = []
-        self.labels = pl.DataFrame()
         self.cells = 0
-        self._slots: list[tuple[int, pl.DataFrame, list[Estimate], np.ndarray]] = []
+        self._slots: list[tuple[int, Lineup, list[Estimate], np.ndarray]] = []
 
-    def add(self, time: int, names: list[Any], filled: list[Estimate], source: np.ndarray) -> None:
+    def add(self, time: int, lineup: Lineup, filled: list[Estimate], source: np.ndarray) -> None:
         """`time` indexes what `take` is given. `source` has each series' input row, or -1."""
-        if names is not self.names and names != self.names:
-            # Series mostly just arrive, and then only the new ones' labels are made.
-            known = len(self.names) if names[: len(self.names)] == self.names else 0
-            columns = zip(*names[known:], strict=True) if len(self.keys) > 1 else [names[known:]]
-            titled = dict(zip(self.keys or ["series"], map(list, columns), strict=True))
-            new = pl.DataFrame(titled, strict=False)
-            parts = [self.labels, new] if known else [new]
-            self.names, self.labels = names, pl.concat(parts, how="vertical_relaxed", rechunk=True)
-        self._slots.append((time, self.labels, filled, source))
-        self.cells += len(names)
+        self._slots.append((time, lineup, filled, source))
+        self.cells += len(source)
 
     def take(self, times: pl.Series, table: pl.DataFrame) -> pl.DataFrame:
         """The rows of the slots so far, which are then let go."""
-        indices, labels, filled, sources = zip(*self._slots, strict=True)
+        indices, lineups, filled, sources = zip(*self._slots, strict=True)
         self._slots, self.cells = [], 0
         if self.wide:
             matrix = np.stack([estimates[0].values for estimates in filled], axis=1)
             # With no status beside it, a mere fallback would pass for traffic.
             matrix[np.stack([e[0].status for e in filled], axis=1) == Status.UNSUPPORTED] = np.nan
-            columns = [as_column(name, row) for name, row in zip(self.names, matrix, strict=True)]
+            columns = list(map(as_column, lineups[-1].names, matrix))
             when, source = np.array(indices), np.array([rows.max() for rows in sources])
         else:
 
             def joined(name: str, column: int, part: str) -> pl.Series:
                 return as_column(name, np.concatenate([getattr(e[column], part) for e in filled]))
 
+            labels = [each.once("labels", partial(self._labels, each)) for each in lineups]
             columns = pl.concat(labels, how="vertical_relaxed").select(self.keys).get_columns()
             columns += [joined(name, n, "values") for n, name in enumerate(self.measures)]
             columns += [joined(name, *place) for name, place in self.added.items()]
@@ -72,3 +64,9 @@ class Output:
         columns += [table[name].gather(rows.set(rows < 0, None)) for name in self.roles.others]
         columns.append(times.gather(when).alias(self.roles.time))
         return pl.DataFrame(columns)[[*self.columns, *self.added]]
+
+    def _labels(self, lineup: Lineup) -> pl.DataFrame:
+        if len(self.keys) < 2:
+            return pl.DataFrame({next(iter(self.keys), "series"): lineup.names}, strict=False)
+        modes = zip(self.keys, lineup.nodes, lineup.coords.T, strict=True)
+        return pl.DataFrame([pl.Series(key, own, strict=False)[at] for key, own, at in modes])
