@@ -77,6 +77,16 @@ def test_neither_the_spelling_nor_the_size_of_pieces_matters(run, monkeypatch):
     assert run(text.encode("utf-16"), "--encoding", "utf-16")[1] == clean
 
 
+@pytest.mark.parametrize("size", [100, 333])
+def test_a_cell_of_several_lines_may_span_two_pieces(run, monkeypatch, size):
+    note = ',"one\n""two""\n' + "three " * 20 + '"\n'
+    text = text_of(slots_of_rows(8)).replace("\n", note).replace(note, ",note\n", 1)
+    code, whole, _ = run(text, "--keys", "src,dst")
+    assert code == 0 and '""two""' in whole
+    monkeypatch.setattr(stream_reader, "BYTES_AT_ONCE", size)
+    assert run(text, "--keys", "src,dst")[1] == whole
+
+
 def messy(slots):
     slots[10].insert(2, f"{stamp(7)},n0,n0,999\n")
     slots[20].insert(0, slots[20][0].rsplit(",", 1)[0] + ",999\n")

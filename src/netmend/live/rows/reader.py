@@ -20,6 +20,7 @@ from netmend.tables.options import Reading
 BYTES_AT_ONCE = 2**20
 GROWTH = 8  # Each piece costs some milliseconds, so those after the first are this much larger.
 MAX_LINE = 2**26
+MAX_CELL = 2**17  # A quote that stays open for longer is a stray one.
 
 
 class RowReader:
@@ -43,6 +44,7 @@ class RowReader:
         for more in self._pieces():
             text += more
             whole = text[: text.rfind("\n") + 1]
+            whole = whole if self._is_json(whole) else _before_open_quote(whole)
             if len(text) > MAX_LINE:
                 raise NetmendError(f"{self.name} has a line of over {MAX_LINE:,} characters")
             if whole and self._can_parse(whole):
@@ -77,11 +79,9 @@ class RowReader:
             raise NetmendError(f"cannot read {self.name}: {cause}") from error
 
     def _can_parse(self, text: str) -> bool:
-        """Not inside a quoted field; and at the start, far enough to tell a title from a header."""
+        """At the start, only when far enough in to tell a title from a header."""
         if self._is_json(text):
             return True
-        if text.count('"') % 2 and len(text) < BYTES_AT_ONCE:
-            return False
         rows = re.finditer(r"(?m)^.*\d.*[,;\t|].*\d", text)
         return self.header is not None or len(list(islice(rows, 2))) > 1
 
@@ -109,3 +109,12 @@ class RowReader:
             first = data_columns(table)[0]
             table = table.filter(pl.col(first).ne_missing(first))
         return table.with_columns(pl.col(LINE).cast(pl.Int64) + shift)
+
+
+def _before_open_quote(lines: str) -> str:
+    """Without a last row that breaks off inside a quoted cell."""
+    end, quotes = len(lines), lines.count('"')
+    while quotes % 2:
+        start = lines.rfind("\n", 0, lines.rfind('"', 0, end)) + 1
+        end, quotes = start, quotes - lines.count('"', start, end)
+    return lines[:end] if len(lines) - end < MAX_CELL else lines
