@@ -86,6 +86,27 @@ def test_large_tables_find_their_series_as_dicts_do(monkeypatch):
         assert {row[:2]: row[2] for row in filled} == expected
 
 
+def test_series_from_a_large_table_go_on_in_a_dict_after_a_checkpoint(monkeypatch, tmp_path):
+    monkeypatch.setattr("netmend.live.tables.MANY_ROWS", 0)
+    stream = Stream(keys=["src", "port"])
+    stream.update({("z", 9): 1.0})
+    stream.update(pl.DataFrame({"src": ["b", " a", "a"], "port": [2, 1, 1], "value": 5.0}))
+    stream.save(tmp_path / "state.npz")
+    for each in (stream, Stream.load(tmp_path / "state.npz")):
+        assert each.series == [("z", 9), ("b", 2), ("a", 1)]
+        filled = each.update({"a->1": 7.0, ("c", 2): 8.0}).values
+        assert list(filled) == [("z", 9), ("b", 2), "a->1", ("c", 2)]
+        assert (filled["a->1"], filled["c", 2]) == (7, 8)
+
+
+def test_names_with_more_combinations_than_an_integer_holds_are_found_again():
+    names = [tuple(range(n, n + 12)) for n in range(50)]
+    stream = Stream()
+    stream.update(dict.fromkeys(names, 1.0))
+    respelled = {tuple(map(str, name)): float(name[0]) for name in reversed(names)}
+    assert stream.update(respelled).values == respelled
+
+
 @pytest.mark.parametrize("many_rows", [0, 1000])
 def test_a_missing_label_in_pandas_does_not_rename_numbered_nodes(monkeypatch, many_rows):
     monkeypatch.setattr("netmend.live.tables.MANY_ROWS", many_rows)

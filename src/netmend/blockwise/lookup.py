@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from netmend.compute.distinct import distinct_rows
 from netmend.tables.columns import encode
-from netmend.tables.series import distinct_rows
 
 SPARSE = 16  # past this many possible rows for each known one, they are searched for
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netmend.cells import Cells, nothing_observed, repeated_cell
+from netmend.compute.distinct import distinct_rows
 from netmend.compute.rows import Rows
 from netmend.compute.threads import thread_map
 
@@ -147,7 +148,8 @@ def block_of_cells(
     if prod(shape[:-1]) <= len(values):
         series, numbers = series_grid(shape), np.ravel_multi_index(coords.T[:-1], shape[:-1])
     else:
-        series, numbers = _distinct_series(coords, shape)
+        series, numbers = distinct_rows(coords.T[:-1].astype(np.int32), shape[:-1], len(values))
+        series = series.astype(np.int32)
     unsorted = Rows.of_cells(coords[:, -1] - start, numbers, values / scale, stop - start)
     by_series = unsorted.transposed(len(series))
     del unsorted, numbers
@@ -160,15 +162,6 @@ def block_of_cells(
 
 def series_grid(shape: tuple[int, ...]) -> np.ndarray:
     return np.ascontiguousarray(np.indices(shape[:-1], np.int32).reshape(len(shape) - 1, -1).T)
-
-
-def _distinct_series(coords: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Number the series that occur, a mode at a time, since a flat index could overflow."""
-    numbers = np.zeros(len(coords), np.int64)
-    for mode, length in enumerate(shape[:-1]):
-        keys = numbers * length + coords[:, mode].astype(np.int64)
-        _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
-    return coords[first, :-1].astype(np.int32), numbers
 
 
 def _blocks_of_cells(cells: Cells) -> Blocks:

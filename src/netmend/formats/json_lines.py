@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
@@ -38,10 +39,12 @@ def _read_lines(data: bytes) -> pl.DataFrame:
     """
     with suppress(pl.exceptions.PolarsError):
         table = pl.read_ndjson(data, infer_schema_length=1000)
-        unread = data.count(b'":') - sum(map(_count_values, table))
+        text = np.frombuffer(data, np.uint8)
+        before_colons = np.bincount(text[np.flatnonzero(text[1:] == ord(":"))], minlength=256)
+        unread = before_colons[ord('"')] - sum(map(_count_values, table))
         if unread:
             unread -= data.count(b'":null') + data.count(b'": null')
-        if not unread and b" :" not in data and b"\t:" not in data:
+        if not unread and not before_colons[list(b" \t")].any():
             return table
     return pl.read_ndjson(data, infer_schema_length=None)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from netmend.compute.distinct import distinct_rows
 from netmend.errors import NetmendError
 
 _ARROW = re.compile(r"\s*(?:->|→)\s*")
@@ -16,7 +17,10 @@ _ARROW = re.compile(r"\s*(?:->|→)\s*")
 
 @dataclass(frozen=True)
 class Coded:
-    """Many names from a table, with no Python object each: `labels[mode][codes[mode][row]]`."""
+    """Many names, with no Python object each: `labels[mode][codes[mode][row]]`.
+
+    The labels are tidy: each is its own `text_of`, or a whole number.
+    """
 
     labels: list[np.ndarray]
     codes: list[np.ndarray]
@@ -63,9 +67,7 @@ def picked(names: Names, rows: np.ndarray) -> Names:
 def numbered(names: Names) -> np.ndarray:
     """A number for each name, from 0 up, shared by equal ones."""
     if isinstance(names, Coded):
-        from netmend.tables.series import distinct_rows  # It brings Polars, as a table has.
-
-        return distinct_rows(names.codes, list(map(len, names.labels)), len(names))[1]
+        return distinct_rows(names.codes, map(len, names.labels), len(names))[1]
     numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
     return np.fromiter(map(numbers.get, names), np.intp, len(names))
 
@@ -113,7 +115,7 @@ def text_of(label: Any) -> str:
 
 def _tidy(label: Any) -> Any:
     plain = _plain(label)
-    return text_of(plain) if isinstance(plain, str) else plain
+    return plain if isinstance(plain, int) else text_of(plain)
 
 
 def _plain(name: Any) -> Any:

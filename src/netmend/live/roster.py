@@ -59,13 +59,13 @@ class Lineup:
 
 class Roster:
     def __init__(self, names: Sequence[Any] = (), nodes: Sequence[Sequence[Any]] = ()) -> None:
-        spelled = list(map(_tuples, names))
-        self._places = list(map(_places_of, nodes))  # For each mode, each text's node.
+        spelled, labels = list(map(_tuples, names)), [list(map(_tuples, own)) for own in nodes]
+        self._places = list(map(_places_of, labels))  # For each mode, each text's node.
         self._known: dict[Any, int] = {}  # Rows by spelling, to save reading a name again.
         coords = np.zeros((0, 0), np.int32)
         if spelled:
-            coords = _coords_of(read_names(spelled, len(nodes))[1], self._places)
-        self.lineup = Lineup(list(map(list, nodes)), coords, spelled)
+            coords = _coords_of(read_names(spelled, len(labels))[1], self._places)
+        self.lineup = Lineup(labels, coords, spelled)
 
     def __len__(self) -> int:
         return len(self.lineup.coords)
@@ -133,7 +133,7 @@ def _admit(nodes: list[Any], places: dict[str, int], labels: np.ndarray) -> None
     """Give each new label a node: one that was left, if there is any."""
     vacant = (node for node, label in enumerate(nodes) if label is None)
     for label in labels.tolist():
-        if (text := text_of(label)) not in places:
+        if (text := str(label)) not in places:
             places[text] = node = next(vacant, len(nodes))
             nodes[node : node + 1] = [label]
 
@@ -145,7 +145,7 @@ def _places_of(nodes: Sequence[Any]) -> dict[str, int]:
 def _coords_of(names: Coded, places: list[dict[str, int]]) -> np.ndarray:
     """Each name's nodes, shape (names, modes), with -1 for a label that has none."""
     modes = zip(places, names.labels, names.codes, strict=True)
-    nodes = [_looked_up(own, list(map(text_of, labels)))[codes] for own, labels, codes in modes]
+    nodes = [_looked_up(own, list(map(str, labels)))[codes] for own, labels, codes in modes]
     return np.stack(nodes, axis=1, dtype=np.int32)
 
 

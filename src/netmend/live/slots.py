@@ -53,10 +53,10 @@ def as_slot(data: Any, reading: Reading, last: Form) -> Slot:
     if "xarray" in libraries:
         if not hasattr(data, "to_series") or not data.ndim:
             raise NetmendError("pass one variable of an xarray Dataset, with its time selected")
-        time = data.coords["time"].to_numpy()[()] if "time" in data.coords else None
+        time = data.coords.variables["time"].values[()] if "time" in data.coords else None
         labels = [data.get_index(dim).tolist() for dim in data.dims]
         names = list(product(*labels)) if data.ndim > 1 else labels[0]
-        values = as_floats(data.to_numpy()).reshape(-1, 1)
+        values = as_floats(data.values).reshape(-1, 1)
         return Slot(Form("xarray", data.dims), names, values, time=time)
     if "pandas" in libraries and hasattr(data, "to_frame"):
         return _of_series(data)
@@ -132,7 +132,7 @@ class SlotLayout:
 
     def _gridded(self, dataset: Dataset, matrix: np.ndarray) -> Any:
         rows = self.lineup.once(("grid", self.form.keys), lambda: _grid_of(self._index()))
-        cells = np.append(matrix, np.full_like(matrix[:1], np.nan), axis=0)[rows.to_numpy()]
+        cells = np.append(matrix, np.full_like(matrix[:1], np.nan), axis=0)[rows.values]
         if not self.ahead:
             return rows.copy(deep=False, data=cells[..., 0])
         time = {dataset.time.name: dataset.time.labels}

@@ -6,6 +6,7 @@ small block of series beside it, which tells something wherever labels come in a
 
 import numpy as np
 
+from netmend.compute.distinct import distinct_rows
 from netmend.compute.jit import kernel
 
 GROUPS = 4
@@ -15,9 +16,11 @@ TRAIL_DECAY = 0.85
 
 def groups_of(coords: np.ndarray) -> np.ndarray:
     """The groups' numbers, shape (series, GROUPS), from coords of shape (series, modes)."""
-    first, last = coords[:, 0].astype(np.int64), coords[:, -1].astype(np.int64)
-    blocks = np.unique(first // BLOCK << 32 | last // BLOCK, return_inverse=True)[1]
-    starts = np.cumsum([0, 1, first.max() + 1, last.max() + 1], dtype=np.int32)
+    first, last = coords[:, 0], coords[:, -1]
+    lengths = [int(first.max()) + 1, int(last.max()) + 1]
+    tiles = [length // BLOCK + 1 for length in lengths]
+    blocks = distinct_rows([first // BLOCK, last // BLOCK], tiles, len(coords))[1]
+    starts = np.cumsum([0, 1, *lengths], dtype=np.int32)
     return np.stack([0 * first, first, last, blocks], axis=1, dtype=np.int32) + starts
 
 

@@ -57,4 +57,4 @@ def rearranged(array: np.ndarray, kept: np.ndarray, length: int) -> np.ndarray:
 
 def roomy(length: int, before: int) -> int:
     """Room for a growing array. One that is filled at once gets none to spare."""
-    return max(length, min(2 * before, length * 3 // 2))
+    return max(length, min(4 * before, 2 * length))

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from netmend.cells import check_dense_size
+from netmend.compute.distinct import distinct_rows
 from netmend.errors import NetmendError
 from netmend.tables.columns import encode, encode_labels, in_natural_order, locate, positions
 from netmend.tables.dataset import Mode
@@ -48,23 +49,3 @@ def _refuse_rare_blanks(table: pl.DataFrame, name: str, codes: np.ndarray) -> No
 def _same_nodes(first: pl.Series, second: pl.Series) -> bool:
     shared = len(set(first) & set(second))
     return first.dtype == second.dtype and 2 * shared >= max(len(first), len(second))
-
-
-def distinct_rows(
-    codes: list[np.ndarray], lengths: list[int], rows: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` over rows of codes, one mode at a time, so that no flat index overflows."""
-    keys = np.zeros((1, 0), np.int64)
-    series: np.ndarray = np.zeros(rows, np.int32)
-    for code, length in zip(codes, lengths, strict=True):
-        size = len(keys) * length
-        flat = series.astype(np.int32 if size < 2**31 else np.int64, copy=False) * length + code
-        if size <= 4 * rows:
-            occurs = np.zeros(size, bool)
-            occurs[flat] = True
-            distinct = np.flatnonzero(occurs)
-            series = flat if occurs.all() else (np.cumsum(occurs, dtype=np.int32) - 1)[flat]
-        else:
-            distinct, series = np.unique(flat, return_inverse=True)
-        keys = np.column_stack([keys[distinct // length], distinct % length])
-    return keys, series
