@@ -67,6 +67,13 @@ def test_newton_forgets_factors_that_have_changed():
     assert error(follow(data, rank=3, loss=Poisson(), half_life=25)[0], rates, data, 400) < 0.05
 
 
+def test_newton_shortens_its_memory_by_itself_when_the_factors_change():
+    rates = np.concatenate([planted(200), planted(120, seed=9)])
+    data = hide(noisy(rates), 0.5)
+    # With a fixed half-life of 150 slots, the error here is 0.27.
+    assert error(follow(data, rank=3, loss=Poisson())[0], rates, data, 280) < 0.15
+
+
 def test_newton_learns_from_slots_too_large_for_its_window():
     rates = planted(25, shape=(400, 400))
     data = hide(noisy(rates), 0.8)

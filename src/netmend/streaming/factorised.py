@@ -1,6 +1,7 @@
 """What the two CP solvers share: the factors, the solve for a slot's coefficients, the bounds."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Factorised(Stateful, ABC):
     to `cuts[m + 1]`.
     """
 
-    UNSAVED = ("loss", "named_loss")
+    UNSAVED: ClassVar[tuple[str, ...]] = ("loss", "named_loss")
 
     def __init__(self, settings: StreamSettings) -> None:
         self.named_loss, self.loss = settings.cp_loss, settings.cp_loss.code

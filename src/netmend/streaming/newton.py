@@ -2,13 +2,15 @@
 
 A slot that leaves the window leaves its normal equations behind, and these fade with the
 half-life. With small slots this is close to a batch fit; with large ones the window shrinks to
-a single slot, and it is recursive least squares.
+a single slot, and it is recursive least squares. While new slots fit worse than the window does,
+the data is drifting, and both the half-life and the window shorten.
 """
 
 import numpy as np
 
 from netmend.cp.blocks import Block
 from netmend.cp.descent import Descent, solve_rows
+from netmend.cp.equations import loss_sum
 from netmend.cp.model import row_products
 from netmend.cp.passes import Stretch, side_equations, update_slots
 from netmend.cp.problem import Problem
@@ -16,21 +18,23 @@ from netmend.streaming.factorised import Factorised
 from netmend.streaming.settings import StreamSettings
 from netmend.streaming.window import Window
 
-HALF_LIFE = 150.0
+HALF_LIFE, SHORTEST_HALF_LIFE = 150.0, 32.0
 WINDOW_SLOTS = 160
 WINDOW_CELLS = 50_000
 # Slots of the window swept for each new one, on average: at first, while learning, and at rest.
 YOUNG_REPLAY, REPLAY, SETTLED_REPLAY = 16, 8, 4
-UNSETTLED = 1.2  # Times the least noise seen.
+UNSETTLED = 1.2  # A loss this many times the usual one tells of change.
 MOMENTUM = 0.5
 RIDGE = 3.0  # Pulls a row to its mode's mean, in units of the noise.
 SIDE_PASSES = 10
 
 
 class Newton(Factorised):
+    UNSAVED = (*Factorised.UNSAVED, "longest_half_life")
+
     def __init__(self, settings: StreamSettings) -> None:
         super().__init__(settings)
-        self.half_life = float(settings.half_life or HALF_LIFE)
+        self.half_life = self.longest_half_life = float(settings.half_life or HALF_LIFE)
         width = self.nodes.shape[1]
         self.window = Window(width)
         # The departed slots' loss in a node's row u is ½·u·past·u − pull·u.
@@ -64,6 +68,7 @@ class Newton(Factorised):
         self._newton_steps(values, design, 0.0, self._spring(), steps=2)
 
     def _learn(self, now: int, rows: np.ndarray, values: np.ndarray, design: np.ndarray) -> None:
+        self._follow_drift(values, design @ self.coefficients)
         self.window.append(rows, values, self.coefficients)
         self.credit += self._replay()
         if self.credit < len(self.window):
@@ -76,6 +81,15 @@ class Newton(Factorised):
         self.window.coefficients[-1] = self.coefficients
         if slots := self.window.excess(int(min(WINDOW_SLOTS, self.half_life)), WINDOW_CELLS):
             self._retire(slots, now)
+
+    def _follow_drift(self, values: np.ndarray, fitted: np.ndarray) -> None:
+        """Move an eighth of the way to a half-life that falls as the fourth power of the misfit."""
+        if self.noise:
+            usual = min(self.noise, self.least_noise)
+            misfit = 2 * loss_sum(self.loss, values, fitted) / len(values) / usual
+            wanted = self.longest_half_life * (UNSETTLED / min(max(misfit, 0.5), 4)) ** 4
+            moved = self.half_life * (wanted / self.half_life) ** (1 / 8)
+            self.half_life = min(max(moved, SHORTEST_HALF_LIFE), self.longest_half_life)
 
     def _replay(self) -> int:
         if self.slots < 64:
