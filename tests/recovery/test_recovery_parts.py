@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netmend.compute.lanes import in_lanes
+from netmend.compute.lanes import WIDTH, in_lanes
 from netmend.compute.rows import Rows
 from netmend.cp.blocks import series_grid
 from netmend.recovery.estimators.relatives import Groups
@@ -47,7 +47,7 @@ def test_local_means_are_exponential_and_leave_a_spots_own_cell_out():
     x = sampled(np.random.default_rng(1).random((2, 150)), 0.6)
     panel = panel_of(x)
     spots = spots_where(np.ones(x.shape, bool)[:, 20:-20], first_slot=20)
-    tracks = in_lanes(panel.cells.values[:, None])
+    tracks = in_lanes(panel.cells.values[:, None])[:, :WIDTH].copy()
     _, sided = local_means(panel, tracks, 1, spots, panel.neighbours(spots))
 
     def running(values, reach):

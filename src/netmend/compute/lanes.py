@@ -1,4 +1,4 @@
-"""Sixteen float32 lanes as one Numba value.
+"""Float32 lanes, as many as a vector register holds, as one Numba value.
 
 LLVM's vectoriser will not keep a tile of sums in registers, which is where a kernel's speed comes
 from. With these few operations a kernel says so itself, and LLVM maps them onto whatever vector
@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import models, register_model
 
-WIDTH = 16
+# Lanes wider than the registers would spill a tile to memory, at four times the cost.
+WIDTH = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8
+# Rows are padded alike on every machine, since checkpoints and clusters carry them across.
+LINE = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument, the typing context
 _FLAGS = ("reassoc", "contract")
@@ -36,8 +39,8 @@ _LANES = _Lanes()
 
 
 def padded(length: int) -> int:
-    """The next whole number of lanes."""
-    return -(-length // WIDTH) * WIDTH
+    """The next whole number of cache lines, and so of lanes."""
+    return -(-length // LINE) * LINE
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -56,7 +59,7 @@ def _holds_floats(array: Any) -> bool:
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
-    """The sixteen elements from `offset` on."""
+    """The `WIDTH` elements from `offset` on."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
@@ -67,7 +70,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    """Overwrite the sixteen elements from `offset` on."""
+    """Overwrite the `WIDTH` elements from `offset` on."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
@@ -132,8 +135,8 @@ def total(typing: Any, lanes: Any) -> Any:
 def aligned_zeros(*shape: int) -> np.ndarray:
     """Float32 zeros that start on a cache line, so that no load of whole lanes straddles two."""
     size = prod(shape)
-    spare = np.zeros(size + WIDTH, np.float32)
-    skip = -spare.ctypes.data % (4 * WIDTH) // 4
+    spare = np.zeros(size + LINE, np.float32)
+    skip = -spare.ctypes.data % (4 * LINE) // 4
     return spare[skip : skip + size].reshape(shape)
 
 

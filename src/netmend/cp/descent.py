@@ -79,7 +79,7 @@ def solve_chain(
                 moved *= np.float32(abs(moved) > VANISHING)
                 moves[row] = moved - chain[row + 1, r]
                 chain[row + 1, r] = moved
-            for lane in range(0, width, WIDTH):
+            for lane in range(0, rank, WIDTH):
                 for row in range(count):
                     at = row * width + lane
                     column = load(hessians, r * hessians.shape[1] * width + at)

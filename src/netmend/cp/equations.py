@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from netmend.compute.jit import inlined, kernel
-from netmend.compute.lanes import WIDTH, add_product, load, repeat, splat, store, times, total
+from netmend.compute.lanes import LINE, WIDTH, add_product, load, repeat, splat, store, times, total
 from netmend.compute.rows import Rows
 from netmend.cp.losses import RATE_FLOOR, LossCode
 
@@ -95,7 +95,7 @@ def row_equations(
     """Write each row's Σ curve·z·zᵀ and Σ slope·z, z being a design row; return `row_losses`."""
     rank, width = len(hessians), design.shape[1]
     losses = np.zeros(len(points))
-    spare = np.empty((3 * RUN + (RUN + width) * width + WIDTH), np.float32)
+    spare = np.empty((3 * RUN + (RUN + width) * width + LINE), np.float32)
     spare = spare[-np.intp(spare.ctypes.data) % 64 // 4 :]
     fitted, slope, curve = spare[:RUN], spare[RUN : 2 * RUN], spare[2 * RUN : 3 * RUN]
     weighted, gram = spare[3 * RUN :], spare[3 * RUN + RUN * width :]
@@ -111,7 +111,7 @@ def row_equations(
             _model_values(columns, design, points, row, fitted)
             losses[row] += loss_sum(loss, values, fitted)
             loss_slopes(loss, values, fitted, slope, curve)
-            for lane in range(0, width, WIDTH):
+            for lane in range(0, rank or width, WIDTH):
                 # Four sums take turns, since each must wait for its last addition.
                 g0, g1, g2, g3 = load(gradients, row * width + lane), splat(0), splat(0), splat(0)
                 for cell in range(len(columns)):

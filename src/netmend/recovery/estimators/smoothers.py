@@ -14,7 +14,7 @@ MEMORY = 200  # measurements; the longest reach has forgotten older ones
 def local_means(
     panel: Panel, tracks: np.ndarray, count: int, spots: Spots, near: Neighbours
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Smooth the first `count` columns of `tracks`, of shape (cells, one lane width).
+    """Smooth the first `count` columns of `tracks`, of shape (cells, `WIDTH`); 8 at most.
 
     Returns two-sided means (reaches, count, spots), and column 0's one-sided means
     (2, reaches, spots). A measured spot's own cell is left out.
