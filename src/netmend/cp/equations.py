@@ -5,12 +5,11 @@ where row i of `points` belongs to row `first + i` of the cells. Both matrices c
 `in_lanes`. Hessians have shape (rank, rows, width), so that the solver reads them in order.
 """
 
-import math
-
 import numpy as np
 
 from netmend.compute.jit import inlined, kernel
 from netmend.compute.lanes import LINE, WIDTH, add_product, load, repeat, splat, store, times, total
+from netmend.compute.logarithm import log
 from netmend.compute.rows import Rows
 from netmend.cp.losses import RATE_FLOOR, LossCode
 
@@ -39,7 +38,7 @@ def loss_sum(loss: LossCode, values: np.ndarray, fitted: np.ndarray) -> float:
     if loss.poisson:
         for cell in range(len(values)):
             x, m = np.float64(values[cell]), max(np.float64(fitted[cell]), RATE_FLOOR)
-            result += m - x - x * math.log(m / x) if x > 0 else fitted[cell]
+            result += m - x - x * log(m / x) if x > 0 else np.float64(fitted[cell])
     else:
         for cell in range(len(values)):
             miss = np.float64(values[cell] - fitted[cell])
