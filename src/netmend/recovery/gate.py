@@ -18,6 +18,8 @@ STEPS = (10, 1500)
 JITTER = 0.15
 SIZE_CAP = 0.98  # the quantile of uncertainty past which a cell counts for no more
 SOFT_CORNER = 0.2  # the absolute error is rounded off within this many units
+# In units. A bound's slope grows with it, so one that chased a far cell would upset the network.
+WIDE_BOUND, FARTHEST_BOUND = 5.0, 300.0
 
 
 class Opinion(NamedTuple):
@@ -111,8 +113,9 @@ class _Loss:
         slope = absolute * (np.clip(excess / SOFT_CORNER, -1, 1) + self.tilt) + squared * excess
         outputs[CORRECTION] = slope
         outputs[WEIGHTS:] *= (offsets - mixed) * slope
-        outputs[BELOW] *= bounds * (self.tail - (excess > outputs[BELOW]))
-        outputs[ABOVE] *= bounds * (self.tail - (-excess > outputs[ABOVE]))
+        for bound, reach in ((BELOW, excess), (ABOVE, -excess)):
+            missed = np.minimum(reach, FARTHEST_BOUND) > outputs[bound]
+            outputs[bound] = np.minimum(outputs[bound], WIDE_BOUND) * bounds * (self.tail - missed)
         side = 1 if self.expectile > 0.5 else -1
         beyond = outputs[LEAN] + side * excess
         stakes = 0.5 - np.sign(beyond) * abs(self.expectile - 0.5)
