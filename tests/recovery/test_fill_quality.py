@@ -188,3 +188,14 @@ def test_promises_that_hold_for_any_input(
     assert (filled.lower <= filled.values).all() and (filled.values <= filled.upper).all()
     np.testing.assert_array_equal(np.isin(filled.status, ["measured", "suspect"]), known)
     assert np.isfinite(filled.quantile(0.95).value).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_trial_cells_far_from_all_their_clues_do_not_blow_up_the_intervals(seed):
+    truth = traffic(slots=600)
+    # A trial that hides these series' busy end leaves nothing but zeros to go by.
+    truth[:2, :, :60] = 0
+    observed = truth.copy()
+    observed[:2, :, 60:540] = np.nan
+    filled, gaps = netmend.fill(observed, seed=seed), np.isnan(observed)
+    assert (filled.upper - filled.lower)[gaps].sum() < 10 * truth[gaps].sum()
