@@ -42,6 +42,7 @@ BLOCK_CASES = [
     f"{n}/{p}" for n in ("geant", "nyc_taxi") for p in ("sample10", "sample30", "outage")
 ]
 EDGE = 8  # slots on each side of a cut
+SEEDS = 4
 
 
 def scaled(nodes, slots, size):
@@ -89,18 +90,28 @@ def blocks(args, folder):
     print("error in blocks over error in one piece: L2, L1, and L1 next to the cuts")
     for name in ["simulated"] if args.quick else args.cases:
         case = cases.simulated("sample50", seed=0, slots=1000) if args.quick else cases.make(name)
-        whole = netmend.fill(case.observed, period=case.period).values
+        # Two seeds' errors on long outages differ by as much as is allowed here, so take the mean.
+        seeds = range(1 if args.quick else SEEDS)
+        wholes = [netmend.fill(case.observed, period=case.period, seed=s).values for s in seeds]
         for share in args.shares:
-            out = folder / f"{name.replace('/', '-')}-{round(100 * share)}"
-            values, cuts = _filled_in_blocks(case, out, share)
-            ratios = [case.score(values)[k] / case.score(whole)[k] for k in ("ter", "nmae")]
-            near = (cuts[:, None] + np.arange(-EDGE, EDGE)).ravel()
-            edges = [np.nansum(np.abs(each - case.truth)[..., near]) for each in (values, whole)]
-            figures = "  ".join(f"{ratio:.3f}" for ratio in (*ratios, edges[0] / edges[1]))
-            print(f"  {name:<18} room {share:4.0%}, {len(cuts) + 1} blocks: {figures}", flush=True)
+            stem = f"{name.replace('/', '-')}-{round(100 * share)}"
+            runs = [_filled_in_blocks(case, folder / f"{stem}-{s}", share, s) for s in seeds]
+            fills, (cuts, *_) = zip(*runs, strict=True)
+            ours, theirs = (
+                np.array([_errors(case, x, cuts) for x in xs]) for xs in (fills, wholes)
+            )
+            figures = "  ".join(f"{ratio:.3f}" for ratio in ours.mean(axis=0) / theirs.mean(axis=0))
+            each = " ".join(f"{ratio:.3f}" for ratio in ours[:, 0] / theirs[:, 0])
+            title = f"{name:<18} room {share:4.0%}, {len(cuts) + 1} blocks"
+            print(f"  {title}: {figures}  (L2 by seed: {each})", flush=True)
 
 
-def _filled_in_blocks(case, out, share):
+def _errors(case, values, cuts):
+    score, near = case.score(values), (cuts[:, None] + np.arange(-EDGE, EDGE)).ravel()
+    return score["ter"], score["nmae"], np.nansum(np.abs(values - case.truth)[..., near])
+
+
+def _filled_in_blocks(case, out, share, seed):
     """With room for about this share of the slots. Also gives the slots at which it was cut."""
     observed = case.observed
     *sides, slots = observed.shape
@@ -108,7 +119,8 @@ def _filled_in_blocks(case, out, share):
     slot = series * observed.itemsize * COPIES + busiest(measured) * MEASURED_BYTES
     room = share * slots * slot + series * (SERIES_BYTES + case.period * PROFILE_BYTES)
     with at_each("blocks", int) as done:
-        netmend.fill(observed, period=case.period, out=out, memory=room + min(room, LIBRARY_BYTES))
+        memory = room + min(room, LIBRARY_BYTES)
+        netmend.fill(observed, period=case.period, out=out, memory=memory, seed=seed)
     values = pl.read_parquet(out, columns="value")["value"].to_numpy().reshape(slots, *sides)
     return np.moveaxis(values, 0, -1), np.arange(1, len(done)) * slots // len(done)
 
