@@ -56,5 +56,6 @@ def rearranged(array: np.ndarray, kept: np.ndarray, length: int) -> np.ndarray:
 
 
 def roomy(length: int, before: int) -> int:
-    """Room for a growing array. One that is filled at once gets none to spare."""
-    return max(length, min(4 * before, 2 * length))
+    """Room for three more such steps, or a quarter more. An array filled at once gets no spare."""
+    spare = max(3 * (length - before), length // 4)
+    return max(length, min(4 * before, length + spare))
