@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netmend.cells import nothing_observed
+from netmend.compute.distinct import distinct_rows
 from netmend.compute.jit import kernel
 from netmend.compute.rows import Rows
 
@@ -170,9 +171,8 @@ def mirrors(keys: np.ndarray) -> np.ndarray:
     if keys.shape[1] < 2:
         return np.full(len(keys), -1)
     swapped = keys[:, [1, 0, *range(2, keys.shape[1])]]
-    names = np.zeros(2 * len(keys), np.int64)
-    for mode in np.concatenate([keys, swapped]).T:
-        names = np.unique(names * (int(mode.max()) + 1) + mode, return_inverse=True)[1]
-    number = np.full(names.max() + 1, -1)
+    both = np.concatenate([keys, swapped])
+    distinct, names = distinct_rows(both.T, (both.max(axis=0) + 1).tolist(), len(both))
+    number = np.full(len(distinct), -1)
     number[names[: len(keys)]] = np.arange(len(keys))
     return np.where(keys[:, 0] == keys[:, 1], -1, number[names[len(keys) :]])
