@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import simulated_traffic
-from netmend.evaluation.gaps import Gaps
+from netmend.evaluation.gaps import GapPattern
 
 # Slots per day (None where the source has no clock), and slots that one outage lasts.
 PERIOD = {
@@ -93,9 +93,9 @@ def kept(shape: tuple[int, ...], pattern: str, outage_slots: int, seed: int) -> 
     pairs     a fifth of the series are never measured
     """
     if pattern.startswith("sample"):
-        gaps = Gaps("sample", 1 - int(pattern.removeprefix("sample")) / 100)
+        gaps = GapPattern("sample", 1 - int(pattern.removeprefix("sample")) / 100)
     else:
-        gaps = Gaps(
+        gaps = GapPattern(
             pattern, 0.2, {"outage": outage_slots, "blackout": outage_slots // 6}.get(pattern)
         )
     origins = np.indices(shape[:-1])[0].ravel()

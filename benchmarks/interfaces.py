@@ -24,7 +24,7 @@ import netmend
 from benchmarks.harness import parser_for
 from benchmarks.interface_forms import FORMATS, FRAMES, PERIOD, Forms, instant_sheets, simulated
 from netmend.cli.main import main as command
-from netmend.recovery.result import Estimate, Method, Percentiles
+from netmend.models.result import Estimate, Method, Percentiles
 from netmend.status import Status
 
 EXAMPLE = Path(__file__).parents[1] / "examples/backbone.csv"

@@ -34,8 +34,8 @@ from benchmarks.scale_tools import (
     timed_fit,
     write_mesh,
 )
-from netmend.blockwise.budget import LIBRARY_BYTES
-from netmend.blockwise.sizes import COPIES, MEASURED_BYTES, PROFILE_BYTES, SERIES_BYTES, busiest
+from netmend.run.blocks.budget import LIBRARY_BYTES
+from netmend.run.blocks.sizes import COPIES, MEASURED_BYTES, PROFILE_BYTES, SERIES_BYTES, busiest
 
 SEEN = 0.1
 BLOCK_CASES = [

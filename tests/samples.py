@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from netmend.api.inputs import as_dataset
-from netmend.tables.options import Reading
+from netmend.parsing.options import Reading
 
 START = datetime(2026, 3, 2)
 PAIRS = [("a", "b"), ("b", "a"), ("b", "c")]

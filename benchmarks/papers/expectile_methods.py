@@ -10,11 +10,11 @@ import netmend
 from benchmarks import cases, peers
 from benchmarks.harness import simulated_traffic
 from benchmarks.papers.sgd import descend
-from netmend.cp.blocks import blocks_of
-from netmend.cp.driver import Schedule, fit, random_factors
-from netmend.cp.problem import Problem
 from netmend.evaluation.baseline import interpolate
 from netmend.evaluation.scores import Scorer
+from netmend.models.cp.blocks import blocks_of
+from netmend.models.cp.driver import Schedule, fit, random_factors
+from netmend.models.cp.problem import Problem
 
 RIDGE = 0.1  # The paper gives no λ. The part "ridge" tries others.
 TOL = 1e-4

@@ -9,8 +9,8 @@ import numpy as np
 import netmend
 from benchmarks import stream_data
 from benchmarks.papers.study import run
-from netmend.cp.model import khatri_rao
 from netmend.evaluation.baseline import interpolate
+from netmend.models.cp.model import khatri_rao
 
 MU = 0.01
 STEPS = (0.1, 0.3, 1, 3, 10)  # The paper gives no γ, so Algorithm 1 gets the best of these.

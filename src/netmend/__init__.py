@@ -10,28 +10,28 @@ if TYPE_CHECKING:
     from netmend.api.filled import Filled as Filled
     from netmend.api.labelled_model import LabelledModel as LabelledModel
     from netmend.api.stream import Stream as Stream
-    from netmend.api.summary import Summary as Summary
     from netmend.cells import Cells as Cells
-    from netmend.cp.driver import Fit as Fit
-    from netmend.cp.losses import Expectile as Expectile
-    from netmend.cp.losses import Poisson as Poisson
-    from netmend.cp.model import Model as Model
     from netmend.errors import NetmendError as NetmendError
-    from netmend.prometheus.source import Prometheus as Prometheus
+    from netmend.models.cp.driver import Fit as Fit
+    from netmend.models.cp.losses import Expectile as Expectile
+    from netmend.models.cp.losses import Poisson as Poisson
+    from netmend.models.cp.model import Model as Model
+    from netmend.sinks.summary import Summary as Summary
+    from netmend.sources.prometheus.source import Prometheus as Prometheus
 
 # Names load on first use, so that `netmend --help` does not wait for NumPy and Numba.
 _HOMES = {
     "Cells": "cells",
-    "Expectile": "cp.losses",
+    "Expectile": "models.cp.losses",
     "Filled": "api.filled",
-    "Fit": "cp.driver",
+    "Fit": "models.cp.driver",
     "LabelledModel": "api.labelled_model",
-    "Model": "cp.model",
+    "Model": "models.cp.model",
     "NetmendError": "errors",
-    "Poisson": "cp.losses",
-    "Prometheus": "prometheus.source",
+    "Poisson": "models.cp.losses",
+    "Prometheus": "sources.prometheus.source",
     "Stream": "api.stream",
-    "Summary": "api.summary",
+    "Summary": "sinks.summary",
     "decompose": "api.decompose",
     "evaluate": "api.evaluate",
     "fill": "api.fill",

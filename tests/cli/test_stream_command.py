@@ -13,7 +13,7 @@ import pytest
 
 from netmend import Stream
 from netmend.cli.main import main
-from netmend.live.rows import reader as stream_reader
+from netmend.run.pipe import reader as stream_reader
 
 HEADER = "time,src,dst,bytes\n"
 COMMAND = [sys.executable, "-c", "from netmend.cli.main import main; exit(main())", "stream"]

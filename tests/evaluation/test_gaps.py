@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netmend import NetmendError
-from netmend.evaluation.gaps import PATTERNS, Gaps
+from netmend.evaluation.gaps import PATTERNS, GapPattern
 
 ORIGINS = np.repeat(np.arange(40), 25)
 
 
 def drawn(pattern, share=0.2, length=None, slots=600, seed=0):
-    return Gaps(pattern, share, length).draw(ORIGINS, slots, np.random.default_rng(seed))
+    return GapPattern(pattern, share, length).draw(ORIGINS, slots, np.random.default_rng(seed))
 
 
 @given(st.sampled_from(list(PATTERNS)), st.floats(0.1, 0.9), st.integers(0, 99))
@@ -38,7 +38,7 @@ def test_pairs_are_hidden_whole():
     [("outage", 9000, 288, 144), ("blackout", 9000, 288, 24), ("outage", 100, 288, 5)],
 )
 def test_the_usual_length_follows_the_period_and_fits_the_data(pattern, slots, period, length):
-    assert Gaps(pattern, 0.2).sized(slots, period).length == length
+    assert GapPattern(pattern, 0.2).sized(slots, period).length == length
 
 
 @pytest.mark.parametrize(
@@ -46,4 +46,4 @@ def test_the_usual_length_follows_the_period_and_fits_the_data(pattern, slots, p
 )
 def test_bad_settings_are_refused(arguments):
     with pytest.raises(NetmendError):
-        Gaps(*arguments)
+        GapPattern(*arguments)

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from netmend.prometheus import client
+from netmend.sources.prometheus import client
 
 
 @pytest.fixture(scope="session")

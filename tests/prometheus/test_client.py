@@ -13,8 +13,8 @@ import trustme
 import netmend
 from benchmarks.prometheus_server import free_port
 from netmend.cli.main import main
-from netmend.prometheus import client, samples
-from netmend.prometheus.client import Client
+from netmend.sources.prometheus import client, samples
+from netmend.sources.prometheus.client import Client
 
 SECRET = "s3cret-value"
 EMPTY = {"status": "success", "data": {"resultType": "matrix", "result": []}}

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from netmend.prometheus.client import Client
-from netmend.prometheus.samples import Samples
-from netmend.prometheus.scrapes import is_counter, slot_length
-from netmend.tables.options import Reading
+from netmend.parsing.options import Reading
+from netmend.sources.prometheus.client import Client
+from netmend.sources.prometheus.samples import Samples
+from netmend.sources.prometheus.scrapes import is_counter, slot_length
 
 
 @pytest.mark.parametrize("slots", [20, 40, 300])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netmend import NetmendError
-from netmend.prometheus.selector import checked_selector
+from netmend.sources.prometheus.selector import checked_selector
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,9 @@ import netmend
 from benchmarks import serve as benchmark
 from benchmarks.prometheus_server import Server, free_port, get, sample_lines, wait_for
 from netmend.cli.main import main
-from netmend.prometheus import exposition, service
-from netmend.prometheus.service import Options, Service
+from netmend.run.serve import service
+from netmend.run.serve.service import Options, Service
+from netmend.sinks import exposition
 
 START = 1_700_006_400
 ODD = ' "quoted"\\n\n'

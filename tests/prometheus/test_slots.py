@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netmend.prometheus.samples import Samples
-from netmend.prometheus.slots import lookback, to_slots
+from netmend.run.serve.slots import lookback, to_slots
+from netmend.sources.prometheus.samples import Samples
 
 STEP = 60_000
 

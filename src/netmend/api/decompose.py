@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from netmend.api.in_blocks import Means
 from netmend.api.inputs import as_reading
 from netmend.api.labelled_model import LabelledModel
+from netmend.api.resources import Resources
 from netmend.api.tensor_blocks import blocks_for
 from netmend.cells import Cells
 from netmend.compute.threads import serial_blas
-from netmend.cp.blocks import Blocks
-from netmend.cp.driver import SOLVERS, Fit, Schedule
-from netmend.cp.losses import Expectile, Loss, Poisson
-from netmend.cp.selection import RANKS, Request, choose_and_fit
 from netmend.errors import NetmendError, check_non_negative, check_whole
+from netmend.models.cp.blocks import Blocks
+from netmend.models.cp.driver import SOLVERS, Fit, Schedule
+from netmend.models.cp.losses import Expectile, Loss, Poisson
+from netmend.models.cp.selection import RANKS, Request, choose_and_fit
 
 MAX_RANK = 512
 MAX_EQUATION_BYTES = 8e9
@@ -56,8 +56,8 @@ def decompose(
     check_non_negative("tol", tol)
     check_whole("seed", seed, least=0)
     reading = as_reading(options) if options or not isinstance(data, np.ndarray | Cells) else None
-    means = Means(memory, client)
-    with serial_blas(), blocks_for(data, reading, means, rank or RANKS[0]) as (blocks, labels):
+    resources = Resources(memory, client)
+    with serial_blas(), blocks_for(data, reading, resources, rank or RANKS[0]) as (blocks, labels):
         _check_size(blocks.shape, rank or 1)
         if solver == "multiplicative":
             smooth = 0.0

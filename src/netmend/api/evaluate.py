@@ -15,16 +15,16 @@ from netmend.api.fill import fill
 from netmend.api.inputs import as_dataset, as_reading
 from netmend.api.labelled_model import tensor_of
 from netmend.cells import nothing_observed
-from netmend.cp.losses import Expectile, Loss, Poisson
-from netmend.cp.model import row_products
 from netmend.errors import NetmendError, check_whole
 from netmend.evaluation.baseline import interpolate
-from netmend.evaluation.gaps import Gaps
+from netmend.evaluation.gaps import GapPattern
 from netmend.evaluation.scores import Scorer, outsized
-from netmend.recovery.settings import Settings
-from netmend.tables.dataset import Dataset, Measure
-from netmend.tables.lengths import Length, in_slots
-from netmend.tables.options import Names, as_names, listed
+from netmend.models.cp.losses import Expectile, Loss, Poisson
+from netmend.models.cp.model import row_products
+from netmend.models.settings import Settings
+from netmend.parsing.options import Names, as_names, listed
+from netmend.slots.dataset import Dataset, Measure
+from netmend.slots.lengths import Length, in_slots
 
 PAPER_SWEEPS = 30
 PAPER_TOL = 1e-3
@@ -118,7 +118,7 @@ def evaluate(
         seed: The same seed hides the same cells.
         **options: How to read a table, as in `fill`.
     """
-    gaps, settings = Gaps(pattern, hide), Settings(expectile, None, interval, seed)
+    gaps, settings = GapPattern(pattern, hide), Settings(expectile, None, interval, seed)
     names = list(METHODS) if methods is None else as_names(methods)
     if not names or not set(names) <= set(METHODS):
         raise NetmendError(f"methods must be some of {listed(list(METHODS))}, not {methods!r}")
@@ -128,7 +128,9 @@ def evaluate(
     axis, slots = dataset.time, len(dataset.time.labels)
     if period is not None:
         settings = replace(settings, period=in_slots(period, axis, "period"))
-    gaps = Gaps(pattern, float(hide), None if length is None else in_slots(length, axis, "length"))
+    gaps = GapPattern(
+        pattern, float(hide), None if length is None else in_slots(length, axis, "length")
+    )
     gaps = gaps.sized(slots, settings.period or axis.period)
     # A stream of its own, so that no method's random choices line up with the hidden cells.
     drawn = gaps.draw(dataset.coords[:, 0], slots, np.random.default_rng([seed, 0xE7A1]))

@@ -3,7 +3,7 @@
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
-from netmend.evaluation.gaps import Gaps
+from netmend.evaluation.gaps import GapPattern
 from netmend.evaluation.scores import Counts, Scores
 
 BANDS = {"all": "All cells", "top_decile": "Top decile", "bottom_decile": "Bottom decile"}
@@ -32,7 +32,7 @@ class Comparison:
     methods: dict[str, Contender]
     warnings: tuple[str, ...]
 
-    def lines(self, gaps: Gaps) -> list[str]:
+    def lines(self, gaps: GapPattern) -> list[str]:
         kept, hidden, _ = astuple(self.cells["all"])
         share = hidden / (kept + hidden)
         lines = [f"Hid {hidden:,} of {kept + hidden:,} measured cells ({share:.0%}): {gaps}."]
@@ -62,7 +62,7 @@ class Comparison:
 class Evaluation:
     """`columns` has a comparison for each value column."""
 
-    gaps: Gaps
+    gaps: GapPattern
     seed: int
     columns: dict[str, Comparison]
     notes: tuple[str, ...]

@@ -2,26 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from netmend.api.filled import Filled
-from netmend.api.in_blocks import Means, may_need_blocks
 from netmend.api.inputs import as_dataset, as_reading, is_paths
+from netmend.api.resources import Resources, may_need_blocks
 from netmend.errors import NetmendError
-from netmend.formats.sources import expand
-from netmend.formats.write import check_target, output_format
-from netmend.recovery.recover import recover
-from netmend.recovery.result import Estimate, Percentiles
-from netmend.recovery.settings import Settings
+from netmend.models.batch.recover import recover
+from netmend.models.percentiles import percentiles
+from netmend.models.result import Estimate, Percentiles
+from netmend.models.settings import FillSettings, Settings
+from netmend.parsing.options import Names, Reading, as_names
+from netmend.sinks.write import check_target, output_format
+from netmend.slots.dataset import Dataset, Mended, TimeAxis
+from netmend.slots.finish import group_series, hold_to_totals, sum_groups
+from netmend.slots.lengths import Length, in_slots
+from netmend.slots.lifespans import in_long_gaps, inactive_in_sums
+from netmend.sources.files.paths import expand
 from netmend.status import Status
 from netmend.storage import PathLike
-from netmend.tables.activity import in_long_gaps, inactive_in_sums
-from netmend.tables.dataset import Dataset, Mended, TimeAxis
-from netmend.tables.lengths import Length, in_slots
-from netmend.tables.options import Names, Reading, as_names
-from netmend.tables.totals import group_series, hold_to_totals, sum_groups
 
 
 def fill(
@@ -61,7 +63,7 @@ def fill(
         client: A `distributed.Client` or a scheduler's address, to fill the blocks on a cluster.
         **options: How to read a table, such as `time`, `keys`, `values`, `step` or `counter`.
     """
-    settings = Settings(expectile, None, interval, seed)
+    settings = FillSettings(expectile, None, interval, seed)
     reading = as_reading(options)
     if out is not None:
         check_target(out, expand(data) if is_paths(data) else (), overwrite)
@@ -71,12 +73,13 @@ def fill(
         slots = time.period if period is None else in_slots(period, time, "period")
         slots = slots if slots is not None and slots < len(time.labels) else None
         longest = None if max_gap is None else in_slots(max_gap, time, "max_gap")
-        return replace(settings, period=slots), longest
+        seconds = time.step / 1e6 if time.clock else None
+        return replace(settings, period=slots, slot_seconds=seconds), longest
 
-    if may_need_blocks(data, reading, means := Means(memory, client)):
+    if may_need_blocks(data, reading, resources := Resources(memory, client)):
         from netmend.api.fill_blocks import fill_if_too_large
 
-        written = fill_if_too_large(data, reading, means, out, timed, exclude, sum_by)
+        written = fill_if_too_large(data, reading, resources, out, timed, exclude, sum_by)
         if written is not None:
             return written
     if out is not None:
@@ -116,13 +119,14 @@ def fill_dataset(
             unknown = in_long_gaps(missing if idle is None else missing & ~idle, max_gap)
         recovery = recover(measure.values, dataset.coords, settings, _either(idle, unknown))
         estimate = recovery.estimate
-        quantile: Callable[[float], Percentiles] = recovery.quantile
+        means = recovery.means
         if measure.spans is not None:
             estimate = hold_to_totals(estimate, measure.spans, unknown)
             means = np.where(
                 estimate.values == recovery.estimate.values, recovery.means, estimate.values
             )
-            quantile = replace(recovery, estimate=estimate, means=means).quantile
+        quantile: Callable[[float], Percentiles]
+        quantile = partial(percentiles, estimate, means, recovery.errors, settings)
         if group is not None:
             total, estimate = sum_groups(estimate, group, unknown)
             measures[name] = replace(total, derived=(*measure.derived, "summed"))
@@ -134,7 +138,7 @@ def fill_dataset(
 
 
 def _downtime(dataset: Dataset, exclude: Any, reading: Reading) -> np.ndarray:
-    from netmend.tables.downtime import downtime
+    from netmend.slots.downtime import downtime
 
     return downtime(dataset, exclude, reading)
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from netmend.api.filled import Filled
-from netmend.api.in_blocks import Means, open_source
-from netmend.api.summary import ColumnSummary, summarise
-from netmend.blockwise.filling import Order, Outcome, fill_source
-from netmend.blockwise.output import check_output, is_folder
-from netmend.blockwise.sizes import one_piece_bytes
+from netmend.api.resources import Resources, open_source
 from netmend.errors import NetmendError
-from netmend.recovery.settings import Settings
+from netmend.models.settings import Settings
+from netmend.parsing.options import Names, Reading
+from netmend.run.blocks.filling import Order, Outcome, fill_source
+from netmend.run.blocks.output import check_output, is_folder
+from netmend.run.blocks.sizes import one_piece_bytes
+from netmend.sinks.summary import ColumnSummary, summarise
+from netmend.slots.dataset import Mended, TimeAxis
 from netmend.status import WORDS
 from netmend.storage import PathLike
-from netmend.tables.dataset import Mended, TimeAxis
-from netmend.tables.options import Names, Reading
 
 
 class Written(Filled):
@@ -41,7 +41,7 @@ class Written(Filled):
 def fill_if_too_large(
     data: Any,
     reading: Reading,
-    means: Means,
+    resources: Resources,
     out: PathLike | None,
     timed: Callable[[TimeAxis], tuple[Settings, int | None]],
     exclude: Any,
@@ -49,11 +49,11 @@ def fill_if_too_large(
 ) -> Written | None:
     """None, if the data is to be filled in one piece. `timed` gives the settings and `max_gap`."""
     remedy = "name an output (out=, or -o with no --long, --report or --percentile)"
-    if out is None and means.client is not None:
+    if out is None and resources.client is not None:
         raise NetmendError(f"a cluster fills block by block into files; {remedy}")
-    with means.runner(threaded=False) as runner:
-        room = 0 if out is not None and is_folder(out) else means.room(runner)
-        source = open_source(data, reading, means, runner, room, carry=True)
+    with resources.runner(threaded=False) as runner:
+        room = 0 if out is not None and is_folder(out) else resources.room(runner)
+        source = open_source(data, reading, resources, runner, room, carry=True)
         if source is None or (needed := one_piece_bytes(source, out is not None)) <= room:
             return None
         if out is None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from netmend.api.summary import Summary, summarise
 from netmend.errors import NetmendError, check_fraction
-from netmend.formats.write import write_mended
-from netmend.recovery.result import Method, Percentiles
-from netmend.recovery.settings import Settings
+from netmend.models.result import Method, Percentiles
+from netmend.models.settings import Settings
+from netmend.sinks.summary import Summary, summarise
+from netmend.sinks.write import write_mended
+from netmend.slots.dataset import Mended
 from netmend.storage import PathLike
-from netmend.tables.dataset import Mended
 
 
 class Filled:
@@ -56,7 +56,7 @@ class Filled:
 
     def to_table(self) -> Any:
         """The long form with bounds and status: pandas for pandas or xarray input, else Polars."""
-        from netmend.tables.long import to_long
+        from netmend.sources.long import to_long
 
         table = to_long(self.mended)
         layout = self.mended.dataset.layout

@@ -5,9 +5,9 @@ from dataclasses import fields
 from typing import Any
 
 from netmend.errors import NetmendError
-from netmend.tables.arrays import from_array, libraries_of
-from netmend.tables.dataset import Dataset
-from netmend.tables.options import Reading, listed
+from netmend.parsing.options import Reading, listed
+from netmend.slots.dataset import Dataset
+from netmend.sources.arrays import from_array, libraries_of
 
 
 def as_reading(options: dict[str, Any]) -> Reading:
@@ -32,19 +32,19 @@ def as_dataset(data: Any, reading: Reading) -> Dataset:
     if hasattr(type(data), "read_dataset"):
         return data.read_dataset(reading)  # A source from an extra, such as `Prometheus`.
     if is_paths(data):
-        from netmend.formats.read import read_dataset
+        from netmend.sources.files.read import read_dataset
 
         return read_dataset(data, reading)
     if "xarray" in libraries:
-        from netmend.tables.xarrays import from_xarray
+        from netmend.sources.xarrays import from_xarray
 
         return from_xarray(data, reading)
     if "pandas" in libraries:
-        from netmend.tables.pandas_frames import from_pandas
+        from netmend.sources.pandas_frames import from_pandas
 
         return from_pandas(data, reading)
     if "polars" in libraries and hasattr(data, "lazy"):
-        from netmend.tables.table import from_table
+        from netmend.sources.table import from_table
 
         return from_table(data.lazy().collect(), reading)
     return from_array(data, reading)

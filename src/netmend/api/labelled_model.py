@@ -9,14 +9,14 @@ import numpy as np
 
 from netmend.api.inputs import as_dataset, is_paths
 from netmend.cells import Cells
-from netmend.cp.model import FORMAT_VERSION, Model
 from netmend.errors import NetmendError
 from netmend.evaluation.scores import outsized
-from netmend.formats.sources import expand, format_of, open_sources
+from netmend.models.cp.model import FORMAT_VERSION, Model
+from netmend.parsing.options import Reading, listed
+from netmend.slots.dataset import Dataset
+from netmend.sources.arrays import mode_names, to_tensor
+from netmend.sources.files.paths import expand, format_of, open_sources
 from netmend.storage import PathLike, load_archive, save_archive
-from netmend.tables.arrays import mode_names, to_tensor
-from netmend.tables.dataset import Dataset
-from netmend.tables.options import Reading, listed
 
 Labels = dict[str, np.ndarray]
 MOSTLY_EMPTY = 4  # past this many possible series for each that occurs, cells take less memory
@@ -84,7 +84,7 @@ def tensor_of(dataset: Dataset, matrix: np.ndarray) -> np.ndarray | Cells:
 
 def _listed_cells(paths: Any, reading: Reading) -> tuple[Cells, Labels]:
     """A coordinate list stays sparse, since it may be far too large to hold dense."""
-    from netmend.formats.tns import read_cells
+    from netmend.sources.files.tns import read_cells
 
     cells, bases = read_cells(next(open_sources(paths)), reading)
     modes = zip([*mode_names(len(bases) - 1), "time"], cells.shape, bases, strict=True)

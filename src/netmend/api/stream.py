@@ -11,20 +11,20 @@ import numpy as np
 from netmend.api.filled import Filled
 from netmend.api.inputs import as_dataset, as_reading
 from netmend.cells import check_dense_size
-from netmend.cp.losses import Loss
 from netmend.errors import NetmendError, check_whole
-from netmend.live.clock import as_tick
-from netmend.live.core import Core, Counts
-from netmend.live.history import history_form, replay
-from netmend.live.slots import Form, Slot, SlotLayout, as_slot
-from netmend.recovery.result import Estimate, Method
+from netmend.models.cp.losses import Loss
+from netmend.models.online.settings import StreamSettings
+from netmend.models.result import Estimate, Method
+from netmend.parsing.durations import parse_duration
+from netmend.parsing.options import Names, Reading, listed
+from netmend.run.live.clock import as_tick
+from netmend.run.live.core import Core, Counts
+from netmend.run.live.forms import Form, Slot, SlotLayout, as_slot
+from netmend.run.live.history import history_form, replay
+from netmend.slots.dataset import Dataset, Measure, Mended, Mode, TimeAxis
+from netmend.slots.lengths import Length, in_slots
+from netmend.sources.arrays import mode_names
 from netmend.storage import PathLike
-from netmend.streaming.settings import StreamSettings
-from netmend.tables.arrays import mode_names
-from netmend.tables.dataset import Dataset, Measure, Mended, Mode, TimeAxis
-from netmend.tables.durations import parse_duration
-from netmend.tables.lengths import Length, in_slots
-from netmend.tables.options import Names, Reading, listed
 
 _SETTINGS = (*StreamSettings.__dataclass_fields__, "every")
 _OF_SLOTS = ("time", "keys", "values", "timezone", "date_order", "decimal")

@@ -8,7 +8,7 @@ from netmend.cli import options
 from netmend.errors import NetmendError
 
 if TYPE_CHECKING:
-    from netmend.cp.driver import Fit
+    from netmend.models.cp.driver import Fit
 
 SETTINGS = ("rank", "ridge", "smooth", "nonnegative", "solver", "max_sweeps", "tol", "seed")
 
@@ -27,16 +27,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-sweeps", type=int, default=200, metavar="N", help="stop after this many (200)")
     add("--tol", type=float, default=1e-4, help="stop when a sweep gains less than this (0.0001)")
     add("--seed", type=int, default=0, help="the random seed (0)")
-    options.add_means(parser)
+    options.add_resources(parser)
     options.add_input(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from netmend.api.decompose import decompose
     from netmend.cli.terminal import say
-    from netmend.cp.losses import Expectile, Poisson
-    from netmend.formats.sources import expand
-    from netmend.formats.write import check_target
+    from netmend.models.cp.losses import Expectile, Poisson
+    from netmend.sinks.write import check_target
+    from netmend.sources.files.paths import expand
 
     if not (args.output or "").lower().endswith(".npz"):
         raise NetmendError("a model is saved as an .npz file; name one, as in -o model.npz")
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     weight = 0.5 if args.expectile is None else args.expectile
     loss = Poisson() if args.loss == "poisson" else Expectile(weight)
     settings = {name: getattr(args, name) for name in SETTINGS}
-    settings |= options.means_options(args)
+    settings |= options.resource_options(args)
     fit = decompose(args.input, loss=loss, **settings, **options.reading_options(args))
     fit.model.save(args.output)
     facts = _facts(fit) | {"loss": repr(loss), "solver": args.solver}

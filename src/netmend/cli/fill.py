@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--sum-by", type=options.names, metavar="A,B", help="after filling, sum over other keys")
     options.add_settings(parser)
-    options.add_means(parser)
+    options.add_resources(parser)
     options.add_input(parser)
     prometheus.add_source(parser)
 
@@ -48,14 +48,14 @@ def run(args: argparse.Namespace) -> None:
         max_gap=args.max_gap,
         exclude=args.exclude,
         sum_by=args.sum_by,
-        **options.means_options(args),
+        **options.resource_options(args),
         **options.settings_options(args),
         **options.reading_options(args),
     )
     if output is not None and needed:
         filled.save(output, long=args.long)
     if args.report:
-        from netmend.report.page import write_report
+        from netmend.sinks.report.page import write_report
 
         title = ", ".join(Path(name).name for name in files[:3]) or args.query
         write_report(filled, args.report, title=title)
@@ -73,8 +73,8 @@ def _needs_cells(args: argparse.Namespace, output: str | None) -> bool:
 
 def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
     """Where the filled data goes: to standard output, if nothing else was asked for."""
-    from netmend.formats.sources import expand
-    from netmend.formats.write import check_target, output_format
+    from netmend.sinks.write import check_target, output_format
+    from netmend.sources.files.paths import expand
 
     if args.percentile is not None and not 0 < args.percentile < 100:
         raise NetmendError(f"--percentile must lie between 0 and 100, not {args.percentile:g}")
@@ -95,8 +95,8 @@ def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
 def _print_results(filled: "Filled", args: argparse.Namespace) -> None:
     result: dict[str, Any] = filled.summary.to_dict() if args.json else {}
     if args.percentile is not None:
-        from netmend.formats.write import write_table
-        from netmend.tables.long import LongLayout
+        from netmend.sinks.write import write_table
+        from netmend.sources.long import LongLayout
 
         columns = filled.quantile_columns(args.percentile / 100)
         table = LongLayout().per_series(filled.mended.dataset, columns)

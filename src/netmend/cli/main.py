@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from netmend.errors import NetmendError
+from netmend.wording import in_command
 
 # A command's module imports NumPy and the rest only inside `run`, so that help is instant.
 COMMANDS = {
@@ -59,7 +60,11 @@ def _tune_process() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # The process is the command's own, not a caller's.
         _tune_process()
-    args = build_parser().parse_args(argv)
+    with in_command():
+        return _run(build_parser().parse_args(argv))
+
+
+def _run(args: argparse.Namespace) -> int:
     from netmend.cli.terminal import showing_logs
 
     try:

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import fields
 from typing import Any
 
-from netmend.tables.options import CHOICES, Reading
+from netmend.parsing.options import CHOICES, Reading
 
 
 def names(text: str) -> list[str]:
@@ -65,13 +65,13 @@ def settings_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in ("expectile", "period", "interval", "seed")}
 
 
-def add_means(parser: argparse.ArgumentParser) -> None:
+def add_resources(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("large Parquet input").add_argument
     add("--memory", metavar="SIZE", help="past this budget, work block by block (4GB)")
     add("--scheduler", metavar="ADDRESS", help="work on the Dask cluster at this address")
 
 
-def means_options(args: argparse.Namespace) -> dict[str, Any]:
+def resource_options(args: argparse.Namespace) -> dict[str, Any]:
     return {"memory": args.memory, "client": args.scheduler}
 
 

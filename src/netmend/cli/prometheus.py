@@ -40,7 +40,7 @@ def data_of(args: argparse.Namespace) -> Any:
 
 
 def source_of(url: str, args: argparse.Namespace) -> Any:
-    from netmend.prometheus.source import Prometheus
+    from netmend.sources.prometheus.source import Prometheus
 
     given = _given(args)
     return Prometheus(url, given.pop("query", ""), **given)

@@ -27,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from netmend.formats.write import check_target
-    from netmend.prometheus.service import Options, Service
+    from netmend.run.serve.service import Options, Service
+    from netmend.sinks.write import check_target
 
     if args.checkpoint is not None:
         check_target(args.checkpoint)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from netmend.cli import options
 from netmend.errors import NetmendError, check_whole
-from netmend.tables.options import Reading
+from netmend.parsing.options import Reading
 
 if TYPE_CHECKING:
-    from netmend.live.rows.job import Request
+    from netmend.run.pipe.job import Request
 
 # These ways of reading need the whole input at once.
 BATCH_ONLY = ("counter", "absent", "all_pairs", "extend", "flows_by", "variable")
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from netmend.cli.terminal import say
-    from netmend.live.rows.job import Job
+    from netmend.run.pipe.job import Job
 
     _check_files(args)
     job = Job(_request(args), args.checkpoint)
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_files(args: argparse.Namespace) -> None:
-    from netmend.formats.write import check_target
+    from netmend.sinks.write import check_target
 
     names = [name for name in (args.input, args.output, args.checkpoint) if name not in (None, "-")]
     if len({Path(name).resolve() for name in names}) < len(names):
@@ -61,9 +61,9 @@ def _check_files(args: argparse.Namespace) -> None:
 
 
 def _request(args: argparse.Namespace) -> "Request":
-    from netmend.cp.losses import Expectile, Poisson
-    from netmend.live.rows.job import Request
-    from netmend.streaming.settings import StreamSettings
+    from netmend.models.cp.losses import Expectile, Poisson
+    from netmend.models.online.settings import StreamSettings
+    from netmend.run.pipe.job import Request
 
     reading = Reading(**options.reading_options(args))
     for name in BATCH_ONLY:

@@ -16,7 +16,7 @@ STRETCHED = ("outage", "blackout")
 
 
 @dataclass(frozen=True)
-class Gaps:
+class GapPattern:
     """Each cell, stretch or series is hidden with the chance `share`. `length` counts slots."""
 
     pattern: str
@@ -34,7 +34,7 @@ class Gaps:
                 raise NetmendError("only an outage or a blackout has a length; leave it out")
             check_whole("length, in slots,", self.length)
 
-    def sized(self, slots: int, period: int | None) -> "Gaps":
+    def sized(self, slots: int, period: int | None) -> "GapPattern":
         """With a length: unless given, half a cycle for an outage and a twelfth for a blackout."""
         if self.length is not None or self.pattern not in STRETCHED:
             return self

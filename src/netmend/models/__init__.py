@@ -1,0 +1,1 @@
+"""The estimators. Arrays only: no labels, times or files."""

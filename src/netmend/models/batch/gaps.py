@@ -1,0 +1,179 @@
+"""The shapes and lengths of the real gaps, and how to hide measured cells in their likeness."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from netmend.models.batch.panel import Panel, Spots
+from netmend.models.batch.panels import Panels
+from netmend.models.runs import Gaps
+
+HIDDEN_SHARE = 0.17
+ENOUGH_SCATTER = 200_000  # cells; hiding more only makes the trial less like the real thing
+SHIFTS, DRAWS = 4, 20
+LENGTHS = 96  # kinds of gap by length, three to a doubling
+SIZES = (0.25, 0.5, 0.75, 0.9, 0.97)  # quantiles that part the kinds by size
+FEWEST_OF_A_KIND = 20
+
+# From series and slots to a count of the cells before each.
+Places = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def length_class(lengths: np.ndarray) -> np.ndarray:
+    """1, 2 to 3, 4 to 7, … count as 0, 1, 2, …"""
+    return np.frexp(np.maximum(lengths, 1))[1] - 1
+
+
+class Kinds(NamedTuple):
+    """Numbers gaps by their length, and by the size of the values around them."""
+
+    size_edges: np.ndarray
+    level: np.ndarray  # each series' mean size
+
+    @classmethod
+    def of(cls, panels: Panels) -> "Kinds":
+        def size_edges(panel: Panel) -> np.ndarray:
+            return np.quantile(np.abs(panel.cells.values[:: panel.size // 50_000 + 1]), SIZES)
+
+        (level,) = panels.series_means(lambda panel: np.abs(panel.cells.values))
+        return cls(panels.on_sample(size_edges), level + 1e-9)
+
+    def at(self, panel: Panel, spots: Spots) -> np.ndarray:
+        near = panel.neighbours(spots)
+        before = np.minimum(near.before, spots.slots + 1)
+        after = np.minimum(near.after, panel.slots - spots.slots)
+        around = np.abs(panel.cells.values.take(near[:2])).min(axis=0)
+        return self.of_gaps(spots.series, before + after - 1, around)
+
+    def of_gaps(self, series: np.ndarray, lengths: np.ndarray, around: np.ndarray) -> np.ndarray:
+        # Gaps often follow tiny values. Spikes beside one are too few to be a kind of their own.
+        size = np.searchsorted(self.size_edges, np.minimum(around, self.level.take(series)))
+        return size * LENGTHS + (3 * np.log2(lengths) + 1e-6).astype(int)
+
+
+class Pattern:
+    """The real gaps of a panel: outages, and the scatter that random sampling would explain."""
+
+    def __init__(
+        self, panel: Panel, wanted: np.ndarray, period: int | None, kinds: Kinds, total: int
+    ) -> None:
+        """`total` counts the measured cells of all time, of which the panel may hold a part."""
+        self.panel, self.period = panel, period or panel.slots
+        gaps = Gaps.of(wanted & (panel.counts > 0)[:, None])
+        firsts = Spots(gaps.series.astype(np.int32), gaps.starts.astype(np.int32))
+        self.demand = counted(kinds.at(panel, firsts), gaps.lengths)
+        whole = _too_long_for_chance(gaps, panel) | _shared(gaps, panel)
+        rota = _on_a_rota(gaps, panel)
+        self.regular, whole = rota.any(), whole & ~rota
+        self.outages = gaps.pick(whole)
+        share = share_of(gaps.lengths * whole, gaps.lengths, kinds.level[gaps.series])
+        self.scatter = min(HIDDEN_SHARE, ENOUGH_SCATTER / total) * max(1 - share, 0.05)
+        self.outage_rate = HIDDEN_SHARE * share * wanted.size / max(self.outages.lengths.sum(), 1)
+
+    def hide(self, rng: np.random.Generator, share: float = 1) -> np.ndarray:
+        """Which of the panel's cells one trial hides, if these gaps are a `share` of all."""
+        panel = self.panel
+        hidden = self._scattered(rng, self.scatter * max(share, 0.05))
+        places = _places(panel)
+        copies = copies_of(self.outages, panel.slots, self.outage_rate * share, places, rng)
+        hidden |= cells_in(panel, list(copies), places)
+        emptied = panel.series_means(hidden) == 1
+        return hidden & ~emptied[panel.spots.series]
+
+    def _scattered(self, rng: np.random.Generator, rate: float) -> np.ndarray:
+        if not self.regular:
+            return rng.random(self.panel.size, np.float32) < rate
+        # On a rota a series always misses the same times of day, and so do those polled with it.
+        phases = self.panel.spots.slots % self.period
+        used = rng.permutation(np.flatnonzero(np.bincount(phases)))
+        return np.isin(phases, used[: int(np.ceil(rate * len(used)))], kind="table")
+
+
+def share_of(some: np.ndarray, missing: np.ndarray, level: np.ndarray) -> float:
+    """Of the missing cells, mostly by traffic, since tiny series often have most of the gaps."""
+    return (3 * (some @ level) / (missing @ level + 1e-30) + some.sum() / max(missing.sum(), 1)) / 4
+
+
+def copies_of(
+    gaps: Gaps, slots: int, rate: float, places: Places, rng: np.random.Generator
+) -> Iterator[Gaps]:
+    """The gaps moved to other times, each `rate` times on average."""
+    (series, starts, lengths), copies = gaps, min(int(np.ceil(rate)), 50)
+    lengths = np.minimum(lengths, max(slots // 4, 1))
+    # Gaps of like place and length stay or go together, so shared ones stay shared.
+    classes = length_class(lengths)
+    lot = (slots >> classes) + ((starts + lengths // 2) >> (classes + 1))
+    for _ in range(copies):
+        # Where one or two outages make up most of the gaps, no trial may go without them.
+        for _ in range(DRAWS):
+            kept = rng.random(2 * slots + 1)[lot] < rate / copies
+            if lengths[kept].sum() >= 0.5 * rate / copies * lengths.sum():
+                break
+        # Some shifts land the gaps on one another, and hide nothing: take the best of a few.
+        moved = (starts[kept] + rng.integers(slots, size=(SHIFTS, 1))) % slots
+        stops = np.minimum(moved + lengths[kept], slots)
+        best = (places(series[kept], stops) - places(series[kept], moved)).sum(axis=1).argmax()
+        yield Gaps(series[kept], moved[best], stops[best] - moved[best])
+
+
+def cells_in(panel: Panel, copies: list[Gaps], places: Places | None = None) -> np.ndarray:
+    """Which of the panel's cells lie in some gap."""
+    places, edges = places or _places(panel), np.zeros(panel.size + 1, np.int32)
+    for series, starts, lengths in copies:
+        np.add.at(edges, places(series, starts), 1)
+        np.add.at(edges, places(series, starts + lengths), -1)
+    return edges.cumsum()[:-1] > 0
+
+
+def _places(panel: Panel) -> Places:
+    order = panel.spots.series.astype(np.int64) * panel.slots + panel.spots.slots
+    return lambda series, slots: np.searchsorted(order, series * panel.slots + slots)
+
+
+def trial_weights(kinds: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """Weights that make trial cells, in gaps of these kinds, stand for a `Pattern.demand`."""
+    supply, lengths = counted(kinds, None), np.arange(LENGTHS)
+    demand, apart = np.zeros(supply.shape), np.abs(lengths[:, None] - lengths)
+    # Some gaps cannot be imitated, such as those of regular sampling: the nearest stand in.
+    for size, wanted in enumerate(real):
+        distances = apart + LENGTHS * (supply[size] < FEWEST_OF_A_KIND)
+        np.add.at(demand[size], distances.argmin(axis=1), wanted)
+    overall = (demand.sum() + 1) / len(kinds)
+    ratio = (demand / overall + FEWEST_OF_A_KIND) / (supply + FEWEST_OF_A_KIND)
+    return np.minimum(ratio, 10).take(kinds).astype(np.float32)
+
+
+def counted(kinds: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
+    return np.bincount(kinds, cells, (len(SIZES) + 1) * LENGTHS).reshape(-1, LENGTHS)
+
+
+def _loss_rates(gaps: Gaps, panel: Panel) -> np.ndarray:
+    """For each series, the chance that the cell after a measured one is missing."""
+    return np.bincount(gaps.series, minlength=len(panel.keys)) / (panel.counts + 2)
+
+
+def _too_long_for_chance(gaps: Gaps, panel: Panel) -> np.ndarray:
+    """Gaps of lengths over twice as common as they would be, were cells lost one by one."""
+    rates, classes = _loss_rates(gaps, panel)[:, None], length_class(gaps.lengths)
+    found = np.bincount(classes)
+    at_least = (panel.counts + 2) @ rates ** (2.0 ** np.arange(len(found) + 1))
+    return (found > -2 * np.diff(at_least))[classes]
+
+
+def _on_a_rota(gaps: Gaps, panel: Panel) -> np.ndarray:
+    """Gaps of one length that follow most measurements, as when pairs are polled in turn."""
+    usual = gaps.lengths == np.bincount(gaps.lengths, minlength=1).argmax()
+    return usual & (np.count_nonzero(usual) > 0.5 * panel.size)
+
+
+def _shared(gaps: Gaps, panel: Panel) -> np.ndarray:
+    """Gaps in whose middle a whole group is dark, beyond what chance would explain."""
+    shared, middles = np.zeros(len(gaps.starts), bool), gaps.starts + gaps.lengths // 2
+    dark_chance = np.log(np.clip(1 - panel.counts / panel.slots, 1e-9, 1))
+    for group in panel.groupings:
+        lit = np.zeros((group.max() + 1, panel.slots), bool)
+        lit[group[panel.spots.series], panel.spots.slots] = True
+        unlikely = 1 - lit.mean(axis=1) > 3 * np.exp(np.bincount(group, dark_chance)) + 1e-9
+        shared |= unlikely[group[gaps.series]] & ~lit[group[gaps.series], middles]
+    return shared

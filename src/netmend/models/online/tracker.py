@@ -1,0 +1,141 @@
+"""A stream of numbered series: one model, its clock, and the status of every cell."""
+
+from statistics import NormalDist
+from typing import Protocol
+
+import numpy as np
+
+from netmend.compute.jit import kernel
+from netmend.errors import NetmendError
+from netmend.models.online.blend import Blend
+from netmend.models.online.newton import Newton
+from netmend.models.online.settings import StreamSettings
+from netmend.models.online.sgd import Sgd
+from netmend.models.online.state import Stateful
+from netmend.models.online.watch import Watch
+from netmend.models.result import Estimate
+from netmend.status import Status
+
+MAX_SERIES = 2_000_000
+
+
+class OnlineModel(Protocol):
+    """Estimates have shape (3, series): the values, and how far each bound lies from them."""
+
+    def rearrange(self, kept: np.ndarray, coords: np.ndarray, now: int) -> None:
+        """Keep these series, in order, and add new ones up to `coords`, shape (series, modes)."""
+
+    def step(self, now: int, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Learn from a slot's measurements, `rows` ascending, and estimate every series."""
+
+    def predict(self, now: int) -> np.ndarray:
+        """The estimates for this slot or a later one, from what is learned. Changes nothing."""
+
+    def supported(self) -> np.ndarray:
+        """Which series some measurement bears on."""
+
+
+class Tracker(Stateful):
+    """Slots are numbered from 0. With `mortal`, a series that falls silent turns inactive."""
+
+    UNSAVED = ("settings",)
+
+    def __init__(self, settings: StreamSettings, mortal: bool = False) -> None:
+        self.settings = settings
+        kind = Blend if settings.blended else Sgd if settings.solver == "sgd" else Newton
+        self.model: OnlineModel = kind(settings)
+        self.watch = Watch()
+        self.deviations = NormalDist().inv_cdf(0.5 + settings.interval / 2)
+        self.mortal = mortal
+        self.signed = False
+        self.now = -1
+        self.fills = np.zeros(0)  # The latest slot's estimates of the cells that it lacked.
+
+    def rearrange(self, kept: np.ndarray, coords: np.ndarray) -> None:
+        self.model.rearrange(kept, coords, self.now + 1)
+        self.watch.rearrange(kept, len(coords), self.now + 1)
+        self.fills = np.append(self.fills[kept], np.full(len(coords) - len(kept), np.nan))
+
+    def update(self, slot: np.ndarray, now: int) -> Estimate:
+        """Learn from slot number `now`: one checked float64 a series, NaN for missing."""
+        self.now = now
+        rows = np.flatnonzero(slot == slot)
+        values = slot[rows]
+        wild = self.watch.note(now, rows, values)
+        tame = (rows[~wild], values[~wild]) if wild.any() else (rows, values)
+        self.signed = self.signed or bool(tame[1].min(initial=0) < 0)
+        estimates = self.model.step(now, *tame)
+        suspect = wild | self.watch.suspects(rows, values, estimates, self.deviations)
+        result = self._result(estimates, now)
+        self.fills = result.values.copy()
+        self.fills[rows] = np.nan
+        _put_measured(result, rows, values, suspect)
+        return result
+
+    def overlook(self, slot: np.ndarray) -> Estimate:
+        """The answer to a slot that came too late: its values, and the present for the rest."""
+        result = self._result(self.model.predict(self.now), self.now)
+        result.status[result.status == Status.FILLED] = Status.UNSUPPORTED
+        rows = np.flatnonzero(slot == slot)
+        _put_measured(result, rows, slot[rows], np.zeros(len(rows), bool))
+        return result
+
+    def take_period(self, period: int) -> None:
+        if isinstance(self.model, Blend) and self.settings.period is None:
+            self.model.take_period(period, self.now + 1)
+
+    def fitted(self) -> np.ndarray:
+        """Every cell of the latest slot, measured ones too, as the model now sees it."""
+        learned = self._result(self.model.predict(self.now), self.now).values
+        return np.where(np.isnan(self.fills), learned, self.fills)
+
+    def forecast(self, steps: int) -> Estimate:
+        """The next slots, shape (series, steps). A series is inactive only if it is so now."""
+        slots = [self.model.predict(self.now + 1 + step) for step in range(steps)]
+        results = [self._result(estimates, self.now) for estimates in slots]
+        return Estimate(*(np.stack(part, axis=-1) for part in zip(*results, strict=True)))
+
+    def patience(self) -> np.ndarray | float:
+        """The slots of silence after which each series turns inactive."""
+        if self.settings.max_gap is not None:
+            return self.settings.max_gap
+        return self.watch.patience() if self.mortal else np.inf
+
+    def _result(self, estimates: np.ndarray, now: int) -> Estimate:
+        floor = -np.inf if self.signed else 0.0
+        inactive = self.watch.ages(now) > self.patience()
+        return Estimate(*_bounded(estimates, floor, self.model.supported(), inactive))
+
+
+def check_series_count(series: int) -> None:
+    if series > MAX_SERIES:
+        raise NetmendError(
+            f"{series:,} series are past a stream's limit of {MAX_SERIES:,}; split them up"
+        )
+
+
+@kernel
+def _bounded(
+    estimates: np.ndarray, floor: float, supported: np.ndarray, inactive: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    out, status = np.empty_like(estimates), np.empty(len(supported), np.uint8)
+    for row in range(len(status)):
+        value, below, above = estimates[0, row], estimates[1, row], estimates[2, row]
+        status[row] = Status.FILLED.value if supported[row] else Status.UNSUPPORTED.value
+        if not supported[row]:
+            below, above = max(below, abs(value)), max(above, 3 * abs(value))
+        out[0, row] = max(value, floor)
+        out[1, row] = max(value - max(below, 0.0), floor)
+        out[2, row] = max(value + max(above, 0.0), floor)
+        if inactive[row]:
+            out[:, row], status[row] = np.nan, Status.INACTIVE.value
+    return out[0], out[1], out[2], status
+
+
+@kernel
+def _put_measured(
+    result: Estimate, rows: np.ndarray, values: np.ndarray, suspect: np.ndarray
+) -> None:
+    for n, row in enumerate(rows):
+        result.values[row] = result.lower[row] = result.upper[row] = values[n]
+        result.status[row] = Status.SUSPECT.value if suspect[n] else Status.MEASURED.value

@@ -1,0 +1,1 @@
+"""Text and table columns as numbers, times and labels."""

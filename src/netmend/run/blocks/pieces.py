@@ -1,0 +1,106 @@
+"""Cells in pieces that a runner keeps, from which any stretch of time can be fetched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from netmend.run.blocks.runner import Handle, Runner, Task
+
+
+class Piece(NamedTuple):
+    """Cells in order of slot. `columns` has an array for each value column; NaN is missing.
+
+    `series` has each cell's series: its number or, with shape (cells, modes), its indices.
+    """
+
+    slots: np.ndarray
+    series: np.ndarray
+    columns: tuple[np.ndarray, ...]
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Piece"]) -> "Piece":
+        """One after another, so no longer in order."""
+        slots, series, columns = zip(*pieces, strict=True)
+        values = tuple(map(np.concatenate, zip(*columns, strict=True)))
+        return cls(np.concatenate(slots), np.concatenate(series), values)
+
+    def pick(self, which: np.ndarray | slice) -> "Piece":
+        return Piece(self.slots[which], self.series[which], tuple(c[which] for c in self.columns))
+
+    def in_order(self) -> "Piece":
+        if (self.slots[1:] >= self.slots[:-1]).all():
+            return self
+        # NumPy sorts 16-bit numbers by radix.
+        low, high = self.slots.min(), self.slots.max()
+        keys = (self.slots - low).astype(np.min_scalar_type(high - low))
+        return self.pick(np.argsort(keys, kind="stable"))
+
+    def repeats(self, slots: int) -> np.ndarray:
+        """The cells that occur again, as flat indices into series × slots."""
+        cells = np.sort(self.series.astype(np.int64) * slots + self.slots)
+        return cells[1:][cells[1:] == cells[:-1]]
+
+    def between(self, start: int, stop: int) -> "Piece":
+        return self.pick(slice(*np.searchsorted(self.slots, np.array([start, stop], np.int32))))
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Piece p lies within the slots from `spans[p, 0]` up to `spans[p, 1]`."""
+
+    runner: Runner
+    pieces: list[Handle]
+    spans: np.ndarray
+    cells_in_slot: np.ndarray
+
+    @classmethod
+    def of(cls, runner: Runner, pieces: list[Handle], slots: int) -> "Shelf":
+        spans, cells_in_slot = [], np.zeros(slots, np.int64)
+        for first, counts in runner.map(_slot_counts, pieces):
+            spans.append((first, first + len(counts)))
+            cells_in_slot[first : first + len(counts)] += counts
+        return cls(runner, pieces, np.array(spans), cells_in_slot)
+
+    def measured_in_slot(self, column: int) -> np.ndarray:
+        """`cells_in_slot`, less those in which this value column is missing."""
+        counts, task = np.zeros_like(self.cells_in_slot), partial(_measured_counts, column=column)
+        for (first, stop), more in zip(self.spans, self.runner.map(task, self.pieces), strict=True):
+            counts[first:stop] += more
+        return counts
+
+    def window(self, start: int, stop: int) -> list[Handle]:
+        """The cells of these slots, in one piece or more."""
+        touched = np.flatnonzero((self.spans[:, 0] < stop) & (self.spans[:, 1] > start))
+        return [
+            self.pieces[p]
+            if start <= self.spans[p, 0] and self.spans[p, 1] <= stop
+            else self.runner.defer(Piece.between, self.pieces[p], start, stop)
+            for p in touched.tolist() or [0]
+        ]
+
+    def stretches(self) -> list[tuple[int, int]]:
+        """Time cut so that each stretch has about one piece's worth of cells."""
+        size, totals = self.runner.budget.piece_cells, np.cumsum(self.cells_in_slot)
+        inner = np.searchsorted(totals, np.arange(size, totals[-1], size)) + 1
+        cuts = np.unique([0, *inner, len(totals)]).tolist()
+        return list(pairwise(cuts))
+
+    def regrouped(self, merge: Task, *shared: Handle) -> "Shelf":
+        """One piece for each stretch, made by `merge(pieces, *shared)`."""
+        windows = [self.window(*stretch) for stretch in self.stretches()]
+        pieces = self.runner.derive(merge, windows, *([item] * len(windows) for item in shared))
+        del windows
+        return Shelf.of(self.runner, pieces, len(self.cells_in_slot))
+
+
+def _measured_counts(piece: Piece, column: int) -> np.ndarray:
+    return np.bincount(piece.slots - piece.slots[:1], ~np.isnan(piece.columns[column])).astype(int)
+
+
+def _slot_counts(piece: Piece) -> tuple[int, np.ndarray]:
+    first = int(piece.slots[0]) if len(piece.slots) else 0
+    return first, np.bincount(piece.slots - first)

@@ -1,0 +1,1 @@
+"""`netmend serve`: Prometheus series, mended live."""

@@ -1,0 +1,136 @@
+"""A `Stream` of Prometheus series: their names in it, the limit on them, and the checkpoint."""
+
+import json
+import logging
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netmend.api.stream import Stream
+from netmend.errors import NetmendError
+from netmend.models.online.settings import MAX_VALUE
+from netmend.models.result import Estimate
+from netmend.parsing.durations import SECOND
+from netmend.run.serve.survey import Survey
+from netmend.sources.prometheus.samples import NAME, Labels
+from netmend.storage import PathLike
+
+# Unless told otherwise, a series turns inactive after the longer of these two silences.
+PATIENCE, PATIENCE_SLOTS = 3600 * SECOND, 30
+log = logging.getLogger("netmend.serve")
+
+Name = tuple[str, str, str]
+
+
+class Latest(NamedTuple):
+    """The last slot learned, with an entry for each series. `ages` are in seconds."""
+
+    labels: list[dict[str, str]]
+    estimate: Estimate
+    ages: np.ndarray
+
+
+class Learner:
+    """The stream's own clock says which slot comes next, so none is learned twice or left out."""
+
+    def __init__(self, stream: Stream, max_series: int) -> None:
+        self.stream, self.max_series = stream, max_series
+        self.survey = Survey(**stream.metadata["survey"])
+        self.refused = 0  # Series in the latest samples that the stream had no room for.
+        saved = stream.metadata.pop("latest", None)
+        self._estimate: Estimate | None = saved and Estimate(*map(np.array, saved))
+        self._names: dict[Labels, Name] = {}
+        self._labels: dict[Name, dict[str, str]] = {}
+
+    @classmethod
+    def start(
+        cls, survey: Survey, settings: dict[str, Any], asked: dict[str, Any], max_series: int
+    ) -> "Learner":
+        """`settings` are the stream's. `asked` is what a later run must repeat to resume it."""
+        if settings.get("max_gap") is None:
+            settings = settings | {"max_gap": max(PATIENCE // survey.step, PATIENCE_SLOTS)}
+        stream = Stream(every=timedelta(microseconds=survey.step), **settings)
+        stream.metadata = {"survey": asdict(survey), "asked": asked}
+        return cls(stream, max_series)
+
+    @classmethod
+    def resume(cls, path: PathLike, asked: dict[str, Any], max_series: int) -> "Learner":
+        stream = Stream.load(path)
+        if "survey" not in stream.metadata:
+            raise NetmendError(f"{path} is not a checkpoint of netmend serve; name another file")
+        for option, was in stream.metadata["asked"].items():
+            if asked.get(option) != was:
+                flag = "--" + option.replace("_", "-")
+                raise NetmendError(
+                    f"{path} was made {f'without {flag}' if was is None else f'with {flag} {was}'}"
+                    "; do the same, or start afresh with another --checkpoint"
+                )
+        return cls(stream, max_series)
+
+    def save(self, path: PathLike) -> None:
+        """The latest slot goes in too, so that a restart leaves no hole in what is served."""
+        self.stream.metadata["latest"] = [part.tolist() for part in self._estimate or ()] or None
+        try:
+            self.stream.save(path)
+        finally:
+            del self.stream.metadata["latest"]
+
+    @property
+    def tick(self) -> int | None:
+        """The end of the last slot learned."""
+        time = self.stream.time
+        return None if time is None else int(time.astype("M8[us]").astype(np.int64))
+
+    def admit(self, labels: list[Labels]) -> dict[int, Name]:
+        """The name of each series, by its number, that the stream has or has room for."""
+        self._names = {own: self._names.get(own) or self._name(own) for own in labels}
+        known, admitted = set(self.stream.series), {}
+        for number, (own, name) in enumerate(self._names.items()):
+            # A selector with no name in it may come to match another metric.
+            if dict(own).get(NAME, self.survey.metric) == self.survey.metric and (
+                name in known or len(known) < self.max_series
+            ):
+                known.add(name)
+                admitted[number] = name
+        if len(admitted) < len(labels) and not self.refused:
+            log.warning(
+                "%d series are left out, being past --max-series or of another metric.",
+                len(labels) - len(admitted),
+            )
+        self.refused = len(labels) - len(admitted)
+        return admitted
+
+    def learn(self, tick: int, names: dict[int, Name], values: np.ndarray) -> None:
+        """One slot. `values` has an entry for each series that `admit` was given."""
+        numbers = np.flatnonzero(np.abs(values) <= MAX_VALUE)
+        measured = zip(numbers.tolist(), values[numbers].tolist(), strict=True)
+        slot = {names[number]: value for number, value in measured if number in names}
+        # The stream begins with its first measurement; from then on an empty slot is a gap.
+        if slot or self.tick is not None:
+            filled = self.stream.update(slot, np.datetime64(tick, "us"))
+            (estimate,) = filled.mended.estimates.values()
+            self._estimate = Estimate(*(part[:, 0] for part in estimate))
+
+    def latest(self) -> Latest | None:
+        if self._estimate is None:
+            return None
+        ages = self.stream.ages()
+        self._labels = {name: self._labels.get(name) or _labels_of(name) for name in ages}
+        seconds = np.fromiter(ages.values(), float) * (self.survey.step / SECOND)
+        return Latest(list(self._labels.values()), self._estimate, seconds)
+
+    def _name(self, labels: Labels) -> Name:
+        """A stream relates series by the first and last parts of their names, and trims each part.
+
+        JSON keeps every label as it is, and three parts hold any set of labels.
+        """
+        rest = {key: label for key, label in labels if key != NAME}
+        pair = [{key: rest.pop(key)} if key in rest else {} for key in self.survey.keys[:2]]
+        first, last = [*pair, {}, {}][:2]
+        return json.dumps(first), json.dumps(rest), json.dumps(last)
+
+
+def _labels_of(name: Name) -> dict[str, str]:
+    return {key: label for part in name for key, label in json.loads(part).items()}

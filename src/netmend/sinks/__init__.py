@@ -1,0 +1,1 @@
+"""Results as tables, files, metrics, a summary and a report."""

@@ -1,0 +1,126 @@
+"""What a fill did, for people (`str`) and for scripts (`to_dict`)."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from netmend.models.online.settings import StreamSettings
+from netmend.models.result import Accuracy, Method
+from netmend.models.settings import Settings
+from netmend.parsing.durations import show_duration
+from netmend.slots.dataset import Mended
+from netmend.status import WORDS
+from netmend.wording import worded
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """One value column: its cells by status, and how they were filled."""
+
+    cells: dict[str, int]
+    method: Method
+
+    def lines(self, interval: float, streamed: bool = False) -> list[str]:
+        total = sum(self.cells.values())
+        counts = [f"{n:,} {word} ({n / total:.1%})" for word, n in self.cells.items() if n]
+        lines = [f"Cells: {', '.join(counts)}."]
+        if accuracy := self.method.accuracy:
+            lines.append(
+                f"Expected error of the fills: {accuracy.expected.l1:.1%} (linear interpolation: "
+                f"{accuracy.interpolation.l1:.1%}). The {100 * interval:g}% intervals held "
+                f"{accuracy.coverage:.0%} of {accuracy.trial_cells:,} trial cells."
+            )
+        elif self.cells["filled"] and streamed:
+            lines.append(
+                f"For the error to expect in each fill, see its {100 * interval:g}% interval."
+            )
+        elif self.cells["filled"]:
+            lines.append("There is too little data to measure the error of the fills.")
+        if self.method.unseen_error is not None:
+            lines.append(
+                f"Expected error in series never measured: {self.method.unseen_error:.0%}."
+            )
+        return lines
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`step` is None where the data has no timestamps. `columns` has each value column."""
+
+    series: int
+    slots: int
+    start: str
+    end: str
+    step: str | None
+    expectile: float
+    interval: float
+    columns: dict[str, ColumnSummary]
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    streamed: bool = False
+
+    @property
+    def cells(self) -> dict[str, int]:
+        """The number of cells of each status, over all value columns."""
+        return {word: sum(c.cells[word] for c in self.columns.values()) for word in WORDS}
+
+    @property
+    def accuracy(self) -> Accuracy | None:
+        """The error to expect in the first value column, or None for a stream or little data."""
+        return next(iter(self.columns.values())).method.accuracy
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that `json.dumps` takes."""
+        return _plain(self)
+
+    def __str__(self) -> str:
+        step = f" of {self.step}" if self.step else ""
+        lines = [f"Read {note}." for note in self.notes]
+        lines.append(
+            f"{self.series:,} series, {self.slots:,} slots{step}, {self.start} to {self.end}."
+        )
+        for name, column in self.columns.items():
+            prefix = f"{name}: " if len(self.columns) > 1 else ""
+            lines += [prefix + line for line in column.lines(self.interval, self.streamed)]
+        return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
+
+
+def summarise(mended: Mended, settings: Settings, methods: Mapping[str, Method]) -> Summary:
+    dataset, time = mended.dataset, mended.dataset.time
+    columns = {
+        name: ColumnSummary(count_cells(estimate.status), methods[name])
+        for name, estimate in mended.estimates.items()
+    }
+    return Summary(
+        series=len(dataset.keys),
+        slots=len(time.labels),
+        start=str(time.labels[0]),
+        end=str(time.labels[-1]),
+        step=show_duration(time.step) if time.clock else None,
+        expectile=settings.expectile,
+        interval=settings.interval,
+        columns=columns,
+        notes=dataset.notes,
+        warnings=tuple(map(worded, dataset.warnings)),
+        streamed=isinstance(settings, StreamSettings),
+    )
+
+
+def count_cells(status: np.ndarray) -> dict[str, int]:
+    return {word: int(np.count_nonzero(status == code)) for code, word in enumerate(WORDS)}
+
+
+def _plain(item: Any) -> Any:
+    if is_dataclass(item):
+        item = {field.name: getattr(item, field.name) for field in fields(item)}
+    elif hasattr(item, "_asdict"):
+        item = item._asdict()
+    if isinstance(item, dict):
+        return {key: _plain(value) for key, value in item.items()}
+    if isinstance(item, tuple | list):
+        return [_plain(value) for value in item]
+    item = item.item() if isinstance(item, np.generic) else item
+    return None if isinstance(item, float) and not math.isfinite(item) else item

@@ -1,0 +1,135 @@
+"""A result written in the format that the file's name asks for."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from netmend.errors import NetmendError, require
+from netmend.slots.dataset import Mended
+from netmend.sources.files.paths import COMPRESSORS, format_of
+from netmend.storage import PathLike, atomic_path
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Writers take (table, file) or (mended, file), and load when they are used.
+_TABLES = {
+    "csv": "sources.files.delimited:write",
+    "tsv": "sources.files.delimited:write_tabs",
+    "jsonl": "sources.files.json_lines:write",
+    "parquet": "sources.files.parquet:write",
+    "xlsx": "sources.files.excel:write",
+}
+TEXT_FORMATS = ("csv", "tsv", "jsonl")
+_WHOLE = {
+    "npy": "sources.files.numpy_files:write_npy",
+    "npz": "sources.files.numpy_files:write_npz",
+    "mat": "sources.files.matlab:write",
+    "tns": "sources.files.tns:write",
+    "om": "sinks.openmetrics:write",
+}
+_LIBRARIES = {"xlsx": "xlsxwriter", "mat": "scipy.io.matlab"}  # of the extra `files`
+
+
+def check_target(
+    target: PathLike, inputs: Sequence[PathLike] = (), overwrite: bool = False
+) -> None:
+    """Refuse, before any work is done, a file that cannot be written or is one of the inputs."""
+    path = Path(target)
+    if path.is_dir() or not path.resolve().parent.is_dir():
+        fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise NetmendError(f"cannot write {target}: {fault}")
+    if not overwrite and path.exists():
+        for source in map(Path, inputs):
+            if source.exists() and source.samefile(path):
+                raise NetmendError(
+                    f"{target} is the input; choose another name, or pass --overwrite"
+                )
+
+
+def output_format(target: PathLike) -> str:
+    """Refuses a format that cannot be written, so that it can be asked before any work."""
+    kind = "csv" if is_stream(target) else format_of(target)
+    if kind not in _TABLES | _WHOLE:
+        endings = ", ".join(f".{name}" for name in _TABLES | _WHOLE)
+        raise NetmendError(f"cannot tell a format from the name {target}; end it in {endings}")
+    if kind in _LIBRARIES:
+        require(_LIBRARIES[kind], "files")
+    return str(kind)
+
+
+def is_stream(target: PathLike) -> bool:
+    """Standard output, a pipe or a device: written to, never replaced."""
+    path = Path(target)
+    return os.fspath(target) in ("-", "/dev/stdout") or path.is_fifo() or path.is_char_device()
+
+
+def write_mended(mended: Mended, target: PathLike, long: bool = False) -> None:
+    """A wide input stays wide and holds the values only, unless `long`."""
+    if (kind := output_format(target)) in _WHOLE:
+        with open_output(target) as file:
+            _writer(_WHOLE[kind])(mended, file)
+        return
+    from netmend.sources.long import own_layout, to_long, to_long_pieces
+    from netmend.sources.wide import WideLayout
+
+    layout = own_layout(mended.dataset)
+    if isinstance(layout, WideLayout) and not long:
+        write_table(layout.restore(mended.dataset, mended.part("values")), target)
+    elif kind in TEXT_FORMATS:
+        write_pieces(to_long_pieces(mended), target)
+    else:
+        write_table(to_long(mended), target)
+
+
+def write_pieces(pieces: Iterator["pl.DataFrame"], target: PathLike) -> None:
+    """One table in one of the `TEXT_FORMATS`."""
+    kind = output_format(target)
+    with open_output(target) as file:
+        for number, piece in enumerate(pieces):
+            later = {"header": False} if number and kind != "jsonl" else {}
+            _writer(_TABLES[kind])(piece, file, **later)
+
+
+def write_table(table: "pl.DataFrame", target: PathLike) -> None:
+    if (kind := output_format(target)) not in _TABLES:
+        raise NetmendError(f"{target} cannot hold a table; end its name in .csv or .parquet")
+    with open_output(target) as file:
+        _writer(_TABLES[kind])(table, file)
+
+
+@contextmanager
+def open_output(target: PathLike) -> Iterator[IO[bytes]]:
+    """A binary file, compressed as its name says, that appears whole or not at all."""
+    if os.fspath(target) in ("-", "/dev/stdout"):
+        with _spooled(sys.stdout.buffer) as file:
+            yield file
+    elif is_stream(target):
+        with Path(target).open("wb") as stream, _spooled(stream) as file:
+            yield file
+    else:
+        compressor = COMPRESSORS.get(Path(target).suffix.lower())
+        with (
+            atomic_path(target) as scratch,
+            (compressor.open if compressor else open)(scratch, "wb") as file,
+        ):
+            yield file
+
+
+@contextmanager
+def _spooled(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Python does the writing, since Polars reports a closed pipe as just any OSError."""
+    with io.BytesIO() as spool:
+        yield spool
+        stream.write(spool.getvalue())
+        stream.flush()
+
+
+def _writer(name: str) -> Callable[..., None]:
+    module, function = name.split(":")
+    return getattr(import_module(f"netmend.{module}"), function)

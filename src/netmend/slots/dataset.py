@@ -1,0 +1,152 @@
+"""The one labelled type that every input becomes: series × slots, and the way back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from netmend.models.result import Estimate
+from netmend.parsing.durations import DAY, SECOND
+
+
+class Mode(NamedTuple):
+    """A key column. `labels[i]` names index i: a Polars Series, or a NumPy array."""
+
+    name: str
+    labels: Any
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """Evenly spaced slots. On a `clock`, ticks are microseconds since 1970.
+
+    Otherwise the input numbers its slots, and a tick is a millionth of its unit. `labels` has each
+    slot's time as the input would spell it. `zoned` says that the ticks are known to be UTC.
+    """
+
+    name: str
+    start: int
+    step: int
+    labels: Any
+    clock: bool = False
+    zoned: bool = False
+
+    @classmethod
+    def numbered(cls, slots: int, name: str = "time") -> "TimeAxis":
+        return cls(name, 0, SECOND, np.arange(slots))
+
+    @property
+    def ticks(self) -> np.ndarray:
+        return self.start + self.step * np.arange(len(self.labels))
+
+    @property
+    def period(self) -> int | None:
+        """Slots in a day, or in a week for daily data, where the timestamps say."""
+        cycle = DAY if self.step < DAY else 7 * DAY
+        return (
+            cycle // self.step
+            if self.clock and cycle % self.step == 0 < cycle - self.step
+            else None
+        )
+
+
+class Spans(NamedTuple):
+    """Runs of missing slots, from `first` up to but not including `stop`, with a known total."""
+
+    series: np.ndarray
+    first: np.ndarray
+    stop: np.ndarray
+    total: np.ndarray
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One value column. `values` has shape (series, slots), with NaN for missing.
+
+    `exact` is there when floats cannot hold the measurements: integers of the same shape, which
+    stand for the series marked in `exact_series`. `spans` is there for counters. `derived` says
+    how the values differ from the input's: they are its "increase", or "summed", or both.
+    """
+
+    values: np.ndarray
+    inactive: np.ndarray | None = None
+    exact: np.ndarray | None = None
+    exact_series: np.ndarray | None = None
+    spans: Spans | None = None
+    derived: tuple[str, ...] = ()
+
+
+Matrices = Mapping[str, np.ndarray]
+
+
+class Layout(Protocol):
+    def restore(self, dataset: "Dataset", matrices: Matrices) -> Any:
+        """The input's own type, holding one (series, slots) matrix for each measure.
+
+        A matrix holds floats, masked integers, or status codes (uint8) to be shown as words.
+        """
+
+    def summed(self) -> "Layout":
+        """The layout for sums of the series, which have fewer keys."""
+
+    def per_series(self, dataset: "Dataset", columns: Matrices) -> Any:
+        """Named arrays of one number a series, labelled in the input's own way."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`keys`, of shape (series, modes), holds each series' index into each of `modes`.
+
+    `notes` says what was inferred in reading, and `warnings` what is in doubt, for the summary.
+    """
+
+    measures: dict[str, Measure]
+    keys: np.ndarray
+    modes: tuple[Mode, ...]
+    time: TimeAxis
+    layout: Layout
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the dense tensor, time last."""
+        return (*(len(mode.labels) for mode in self.modes), len(self.time.labels))
+
+    @property
+    def coords(self) -> np.ndarray:
+        """`keys`, with a mode of length 1 for a table that has no key column."""
+        return self.keys if self.modes else np.zeros((1, 1), np.int64)
+
+    def series_labels(self, series: int) -> tuple[str, ...]:
+        indices = self.keys[series].tolist()
+        return tuple(str(mode.labels[i]) for mode, i in zip(self.modes, indices, strict=True))
+
+
+@dataclass(frozen=True)
+class Mended:
+    """A data set with an estimate for each measure: what the writers and the report take."""
+
+    dataset: Dataset
+    estimates: dict[str, Estimate]
+
+    def part(self, name: str) -> dict[str, np.ndarray]:
+        """`values`, `lower`, `upper` or `status` of each measure, with big integers put back."""
+        matrices = {key: getattr(estimate, name) for key, estimate in self.estimates.items()}
+        if name == "status":
+            return matrices
+        return {key: _exactly(m, self.dataset.measures[key]) for key, m in matrices.items()}
+
+
+def _exactly(matrix: np.ndarray, measure: Measure) -> np.ndarray:
+    """Masked integers; in a mix of integer and fractional series, masked Python numbers."""
+    if measure.exact is None:
+        return matrix
+    limits = np.iinfo(measure.exact.dtype)
+    empty = np.isnan(matrix)
+    rounded = np.clip(np.rint(np.nan_to_num(matrix)), limits.min, np.nextafter(limits.max, 0))
+    whole = np.where(np.isnan(measure.values), rounded.astype(limits.dtype), measure.exact)
+    if measure.exact_series is not None and not measure.exact_series.all():
+        whole = np.where(measure.exact_series[:, None], whole.astype(object), matrix.astype(object))
+    return np.ma.masked_array(whole, empty)

@@ -1,0 +1,1 @@
+"""Whatever users pass as data, as samples, with the way back to its own form."""

@@ -1,0 +1,35 @@
+"""Parquet files. Folders named `key=label` give their files a column."""
+
+import re
+from pathlib import PurePath
+from typing import IO
+from urllib.parse import unquote
+
+import polars as pl
+
+from netmend.errors import NetmendError
+from netmend.parsing.options import Reading
+from netmend.sources.files.paths import RawFile
+
+
+def read(source: RawFile, reading: Reading) -> pl.DataFrame:
+    try:
+        table = pl.read_parquet(source.data)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise NetmendError(f"{source.name} is damaged or is not Parquet: {error}") from error
+    return tidied(table, source.name)
+
+
+def tidied(table: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Rows of the file `name`, with its folders' columns."""
+    for folder in PurePath(name).parent.parts:
+        if (found := re.fullmatch(r"(\w+)=(.*)", folder)) and found[1] not in table:
+            table = table.with_columns(pl.lit(unquote(found[2])).alias(found[1]))
+    # pandas stores a frame's row numbers under this name.
+    if table.schema.get("__index_level_0__") == pl.Int64:
+        return table.drop("__index_level_0__")
+    return table
+
+
+def write(table: pl.DataFrame, file: IO[bytes]) -> None:
+    table.write_parquet(file)

@@ -1,0 +1,69 @@
+"""Coordinate lists: FROSTT's and SPLATT's .tns, and the Tensor Toolbox's text export."""
+
+import io
+import warnings
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from netmend.cells import Cells
+from netmend.errors import NetmendError
+from netmend.parsing.columns import as_column
+from netmend.parsing.options import Reading
+from netmend.slots.dataset import Dataset, Mended, Mode
+from netmend.sources.arrays import from_array, mode_names
+from netmend.sources.files.numpy_files import only_values
+from netmend.sources.files.paths import RawFile
+
+
+def read(source: RawFile, reading: Reading) -> Dataset:
+    cells, bases = read_cells(source, reading)
+    tensor = cells.to_array()
+    *labels, times = (np.arange(n) + base for n, base in zip(cells.shape, bases, strict=True))
+    dataset = from_array(tensor, reading, list(map(Mode, mode_names(len(labels)), labels)))
+    return replace(
+        dataset,
+        time=replace(dataset.time, labels=times[: dataset.shape[-1]]),
+        notes=(f"modes counted from {', '.join(map(str, bases))}",),
+    )
+
+
+def read_cells(source: RawFile, reading: Reading) -> tuple[Cells, np.ndarray]:
+    """The cells, and the index that each mode counts from: 1, or 0 where the mode has a 0."""
+    text = io.StringIO(source.text(reading.encoding))
+    try:
+        shape, count = None, None
+        if source.data.startswith(b"sptensor"):
+            _, _, sizes, total = (text.readline() for _ in range(4))
+            shape, count = tuple(map(int, sizes.split())), int(total)
+        with warnings.catch_warnings(action="ignore"):
+            rows = np.loadtxt(text, ndmin=2)
+    except ValueError as error:
+        raise NetmendError(f"{source.name} is not a list of indices and values: {error}") from error
+    indices = rows[:, :-1]
+    if not indices.size or count not in (None, len(rows)):
+        raise NetmendError(f"{source.name} is empty or cut short")
+    bases = np.where((indices.min(axis=0) == 0) & (shape is None), 0, 1)
+    if (bad := ((indices < bases) | (indices % 1 != 0)).any(axis=1)).any():
+        raise NetmendError(
+            f"entry {bad.argmax() + 1} of {source.name}: indices are whole numbers counted from 1"
+        )
+    coords = indices.astype(np.int64) - bases
+    return Cells(coords, rows[:, -1], shape or tuple(coords.max(axis=0) + 1)), bases
+
+
+def write(mended: Mended, file: IO[bytes]) -> None:
+    """Every active cell. Indices count from 1, unless the input was a list that counted from 0."""
+    dataset, values = mended.dataset, only_values(mended)
+    count, slots = values.shape
+    listed = any(note.startswith("modes counted") for note in dataset.notes)
+    axes = [*(mode.labels for mode in dataset.modes), dataset.time.labels]
+    indices = [*np.repeat(dataset.keys, slots, axis=0).T, np.tile(np.arange(slots), count)]
+    columns = [
+        pl.Series(str(mode), labels[index] if listed else index + 1)
+        for mode, (labels, index) in enumerate(zip(axes, indices, strict=True))
+    ]
+    table = pl.DataFrame([*columns, as_column("value", values.ravel())]).drop_nulls()
+    table.write_csv(file, separator=" ", include_header=False)
