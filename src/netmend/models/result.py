@@ -15,6 +15,23 @@ class Estimate(NamedTuple):
     status: np.ndarray
 
 
+class HeldOut(NamedTuple):
+    """Measured cells that a trial hid, and their fills by models that never saw them.
+
+    Values are in the data's units. `weight` makes the cells stand for the real gaps. Cells of one
+    `fold` were hidden together, and a cell may be in several folds.
+    """
+
+    series: np.ndarray
+    slot: np.ndarray
+    truth: np.ndarray
+    value: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    weight: np.ndarray
+    fold: np.ndarray
+
+
 class Errors(NamedTuple):
     """Relative errors over missing cells: Σ|e| / Σ|x|, and ‖e‖ / ‖x‖."""
 

@@ -97,7 +97,7 @@ def learn_blend(
     trial: Trial, settings: Settings, floor: float, simple: bool
 ) -> tuple[Blend, Guess]:
     """The blend, and its guesses at the trial cells by networks that never saw them."""
-    clues, truth, weights, stretch = trial
+    clues, truth, weights, stretch, _ = trial
     half = stretch % 2 == 1
     blend = Blend((), settings, floor)
     opinion = blend.plain(clues)

@@ -17,7 +17,7 @@ from netmend.models.batch.suspects import Screen
 from netmend.models.batch.trials import FEWEST_TRIAL_CELLS, one_at_a_time, trial_gaps
 from netmend.models.batch.unseen import Unseen, learn_unseen
 from netmend.models.error_table import ErrorTable
-from netmend.models.result import Method
+from netmend.models.result import HeldOut, Method
 from netmend.models.settings import Settings
 
 
@@ -44,7 +44,7 @@ class Plan:
 
 def learn(
     panels: Panels, wanted: list[Any], scale: float, screen: Screen, settings: Settings
-) -> Plan:
+) -> tuple[Plan, HeldOut]:
     """`panels` has the cells that passed the screen, divided by `scale`.
 
     `wanted` has each panel's mask of the cells to fill, from `np.packbits`.
@@ -58,13 +58,16 @@ def learn(
         blend, guess = learn_blend(trial, settings, -np.inf if signed else 0.0, models is None)
         measurable = len(trial.truth) >= FEWEST_TRIAL_CELLS
         expected = accuracy(trial, guess, scale) if measurable else None
+        series, slots, folds = trial.places
+        truth, value, lower, upper = np.multiply([trial.truth, *guess[:3]], scale, dtype=float)
+        held_out = HeldOut(series, slots, truth, value, lower, upper, trial.weights, folds)
         del found, trial, guess
         unseen = None
         if any(list(panels.map(partial(_asks_for, series=~standard.known), wanted))):
             unseen = panels.on_sample(partial(learn_unseen, signed=signed, settings=settings))
     names = ("local means", "related series", *models.estimators) if models else ()
     method = Method(("interpolation", *names), period, expected, unseen and unseen.error)
-    return Plan(panels.keys, scale, screen, standard, models, blend, unseen, method)
+    return Plan(panels.keys, scale, screen, standard, models, blend, unseen, method), held_out
 
 
 def _asks_for(panel: Panel, wanted: np.ndarray, series: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ from netmend.models.batch.period import find_period
 from netmend.models.batch.plan import learn
 from netmend.models.batch.suspects import Screen
 from netmend.models.error_table import ErrorTable
-from netmend.models.result import Estimate, Method
+from netmend.models.result import Estimate, HeldOut, Method
 from netmend.models.settings import Settings
 
 
@@ -22,6 +22,7 @@ class Recovery:
     method: Method
     means: np.ndarray
     errors: ErrorTable
+    held_out: HeldOut
 
 
 def recover_columns(
@@ -49,6 +50,6 @@ def recover(
     screened = screen(measured)
     wanted = np.packbits(np.isnan(observed) if inactive is None else np.isnan(observed) & ~inactive)
     settings = replace(settings, period=settings.period or find_period(screened.sound))
-    plan = learn(Whole(screened.sound), [wanted], scale, screen, settings)
+    plan, held_out = learn(Whole(screened.sound), [wanted], scale, screen, settings)
     filled, means = apply(plan, screened, observed, inactive)
-    return Recovery(filled, plan.method, means, plan.errors)
+    return Recovery(filled, plan.method, means, plan.errors, held_out)

@@ -32,6 +32,7 @@ class Trial(NamedTuple):
     truth: np.ndarray
     weights: np.ndarray
     stretch: np.ndarray
+    places: np.ndarray  # each cell's series, slot and round
 
 
 class _Tried(NamedTuple):
@@ -68,6 +69,7 @@ def trial_gaps(
     draws = panels.derive(task, wanted, [[seed, 0x7A, part] for part in range(panels.count)])
     demands, drawn = zip(*panels.map(lambda _, draw: draw[1:], draws), strict=True)
     found: list[tuple[Clues, np.ndarray, _Tried]] = []
+    folds: list[int] = []
     for done, parts in enumerate(zip(*drawn, strict=True)):
         progress.advance("learning from trial gaps", done, rounds + 1)
         if (hidden := sum(part.hidden for part in parts)) < FEWEST_TRIAL_CELLS:
@@ -77,6 +79,7 @@ def trial_gaps(
         models = Models.of(rest, signed, period, parts[0].seed)
         gather = partial(_gather, models=models, kinds=kinds)
         found += filter(None, rest.map_in_context(gather, [part.tried for part in parts]))
+        folds += [done] * (len(found) - len(folds))
     progress.advance("learning from trial gaps", rounds, rounds + 1)
     del rest, draws, gather
     if not found:
@@ -84,9 +87,10 @@ def trial_gaps(
     if hidden > NEGLIGIBLE * size or counts[~models.standard.known].any():
         models = Models.of(panels, signed, period, seed)
     clues, of_kinds, tried = zip(*found, strict=True)
-    places, _, slots, truth = map(np.concatenate, zip(*tried, strict=True))
+    places, series, slots, truth = map(np.concatenate, zip(*tried, strict=True))
     weights = trial_weights(np.concatenate(of_kinds), sum(demands, long.demand(kinds)))
-    return Trial(Clues.joined(clues), truth, weights, _stretches(places, slots)), models
+    where = np.array([series, slots, np.repeat(folds, [len(each.slots) for each in tried])])
+    return Trial(Clues.joined(clues), truth, weights, _stretches(places, slots), where), models
 
 
 def _draw(
@@ -143,16 +147,19 @@ def _stretches(places: np.ndarray, slots: np.ndarray) -> np.ndarray:
 def one_at_a_time(panels: Panels, standard: Standard) -> Trial:
     """With no models to refit, each measured cell can be left out in turn."""
 
-    def left_out(panel: Panel, own: tuple[int, int]) -> tuple[Clues, np.ndarray] | None:
+    def left_out(panel: Panel, own: tuple[int, int]) -> tuple | None:
         slots = panel.spots.slots + panel.start
         inside = (own[0] <= slots) & (slots < own[1])
         if not inside.any():
             return None
         testable = inside & panel.cells.spread(panel.counts > 1)
         clues = Evidence(panel, standard, []).gather(panel.spots)
-        return clues.pick(testable), panel.cells.values[testable]
+        where = np.array([panel.spots.series, slots, 0 * slots])
+        return clues.pick(testable), panel.cells.values[testable], where[:, testable]
 
     spans = list(panels.map(lambda panel: (panel.start, panel.start + panel.slots)))
-    clues, values = zip(*filter(None, panels.map_in_context(left_out, spans)), strict=True)
+    clues, values, where = zip(*filter(None, panels.map_in_context(left_out, spans)), strict=True)
     truth = np.concatenate(values)
-    return Trial(Clues.joined(clues), truth, np.ones_like(truth), np.zeros(len(truth), int))
+    return Trial(
+        Clues.joined(clues), truth, np.ones_like(truth), np.zeros(len(truth), int), np.hstack(where)
+    )

@@ -14,7 +14,7 @@ from netmend.models.batch.period import find_period
 from netmend.models.batch.plan import Plan, learn
 from netmend.models.batch.suspects import Screen
 from netmend.models.error_table import ErrorTable
-from netmend.models.result import Method
+from netmend.models.result import HeldOut, Method
 from netmend.models.settings import Settings
 from netmend.run.blocks.job import Job
 from netmend.run.blocks.panels import StoredPanels
@@ -38,6 +38,7 @@ class Learned(NamedTuple):
     methods: list[Method]
     errors: list[ErrorTable]
     zeros_left_out: list[bool]
+    held_out: list[HeldOut]
 
 
 def learn_columns(
@@ -56,7 +57,7 @@ def learn_columns(
         column.learn(sizes, replace(settings, period=period))
         for column, period in zip(columns, periods, strict=True)
     ]
-    plans, contexts, doubts = zip(*lessons, strict=True)
+    plans, held_out, contexts, doubts = zip(*lessons, strict=True)
     return Learned(
         sizes.parts(),
         [shelf.runner.share(plan) for plan in plans],
@@ -64,6 +65,7 @@ def learn_columns(
         [plan.method for plan in plans],
         [plan.errors for plan in plans],
         list(doubts),
+        list(held_out),
     )
 
 
@@ -71,6 +73,7 @@ class Lesson(NamedTuple):
     """`contexts` stands for each part's `Context`."""
 
     plan: Plan
+    held_out: HeldOut
     contexts: list[Handle]
     zeros_left_out: bool
 
@@ -112,7 +115,7 @@ class Column:
         parts = runner.derive(partial(_part, column=self.number), windows, spans, *shared)
         cells, wanted = ([runner.defer(itemgetter(n), part) for part in parts] for n in (0, 1))
         panels = StoredPanels(runner, self.job.keys, cells, sizes, sampled)
-        return Lesson(learn(panels, wanted, scale, screen, settings), panels.contexts(), doubt)
+        return Lesson(*learn(panels, wanted, scale, screen, settings), panels.contexts(), doubt)
 
 
 def _sample(
