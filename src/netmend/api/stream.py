@@ -131,7 +131,7 @@ class Stream:
 
     def ages(self) -> Any:
         """The slots since each series was last measured, in the slot's form."""
-        return self._in_form([t.watch.ages(t.now) for t in self._started().trackers])
+        return self._in_form(self._started().ages())
 
     def forecast(self, steps: int = 1) -> Filled:
         """The next `steps` slots, with time last. The stream is left as it was."""

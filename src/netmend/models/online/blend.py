@@ -62,6 +62,11 @@ class Blend(Stateful):
         self.search.over = True
         self.profile.restart(period, len(self.memory), now)
 
+    def rewind(self, now: int) -> None:
+        np.minimum(self.memory[:, mem.SEEN_AT], now, out=self.memory[:, mem.SEEN_AT])
+        self.trials.ends[:] = self.heard_at = -1
+        self.search.latest, self.search.next_look = now, min(self.search.next_look, now + 512)
+
     def supported(self) -> np.ndarray:
         return self.known
 

@@ -59,6 +59,9 @@ class Factorised(Stateful, ABC):
         self.coords = coords.astype(np.int32)
         self.usual_miss = rearranged(self.usual_miss, kept, len(coords))
 
+    def rewind(self, now: int) -> None:
+        self.latest = min(self.latest, now)
+
     def supported(self) -> np.ndarray:
         if self.node_seen.all():
             return np.ones(len(self.coords), bool)

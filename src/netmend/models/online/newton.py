@@ -50,6 +50,10 @@ class Newton(Factorised):
         super().rearrange(kept, coords, now)
         self.window.renumber(kept)
 
+    def rewind(self, now: int) -> None:
+        super().rewind(now)
+        self.faded_at = min(self.faded_at, now)
+
     def _insert_nodes(self, before: np.ndarray) -> None:
         super()._insert_nodes(before)
         self.past = np.insert(self.past, before, 0, axis=1)

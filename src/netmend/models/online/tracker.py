@@ -31,6 +31,9 @@ class OnlineModel(Protocol):
     def predict(self, now: int) -> np.ndarray:
         """The estimates for this slot or a later one, from what is learned. Changes nothing."""
 
+    def rewind(self, now: int) -> None:
+        """Take whatever was dated after slot `now` to have happened in it."""
+
     def supported(self) -> np.ndarray:
         """Which series some measurement bears on."""
 
@@ -79,6 +82,11 @@ class Tracker(Stateful):
         rows = np.flatnonzero(slot == slot)
         _put_measured(result, rows, slot[rows], np.zeros(len(rows), bool))
         return result
+
+    def rewind(self, now: int) -> None:
+        self.now = now
+        self.model.rewind(now)
+        self.watch.rewind(now)
 
     def take_period(self, period: int) -> None:
         if isinstance(self.model, Blend) and self.settings.period is None:

@@ -27,6 +27,9 @@ class Watch(Stateful):
         new[SEEN_AT] = now
         self.records = np.concatenate([self.records.take(kept, axis=1), new], axis=1)
 
+    def rewind(self, now: int) -> None:
+        np.minimum(self.records[SEEN_AT], now, out=self.records[SEEN_AT])
+
     def note(self, now: int, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Record a slot's measurements, and say which are too far out to learn from."""
         wild, self.resolution = _note(self.records, now, rows, values, self.resolution)

@@ -87,6 +87,24 @@ class Core:
         self.counts.repeated += int(np.count_nonzero(values == values) - (slot == slot).sum())
         return self._learn(slot, ahead, tick, dated)
 
+    def ages(self) -> list[np.ndarray]:
+        """For each value column, the slots since each series was last measured."""
+        return [tracker.watch.ages(tracker.now) for tracker in self.trackers]
+
+    def any_active(self) -> bool:
+        """Whether an empty slot would still have something to fill."""
+        return any((t.watch.ages(t.now) <= t.patience()).any() for t in self.trackers)
+
+    def rewind(self, tick: int) -> None:
+        """Undo a false leap of the clock, so that the next slot has this earlier time."""
+        back = 1 - self.clock.ahead(tick, self.clock.dated)
+        if back > 0:
+            self.clock.tick -= back * self.clock.spacing
+            self.clock.slot = max(self.clock.slot - back, 0)
+            self.counts.skipped = max(self.counts.skipped - back, 0)
+            for tracker in self.trackers:
+                tracker.rewind(self.clock.slot)
+
     def _checked(self, values: np.ndarray, tick: int | None, dated: bool) -> int:
         self.settings.check_values(values)
         return self.clock.ahead(tick, dated)
@@ -133,9 +151,9 @@ class Core:
         return True
 
     def save(self, path: PathLike, owner: dict[str, Any]) -> None:
-        """`owner` is whatever the caller must find again, in values that JSON keeps."""
+        """`owner` is whatever the caller must find again, in values that JSON keeps, or arrays."""
         plain: dict[str, Any] = {}
-        arrays: dict[str, np.ndarray] = {}
+        arrays = {f"owner.{k}": v for k, v in owner.items() if isinstance(v, np.ndarray)}
         for number, tracker in enumerate(self.trackers):
             tracker.dump(f"{number}.", plain, arrays)
         header = {
@@ -147,7 +165,7 @@ class Core:
             "period": self.period,
             "trackers": len(self.trackers),
             "state": plain,
-            "owner": owner,
+            "owner": {k: v for k, v in owner.items() if not isinstance(v, np.ndarray)},
         }
         save_archive(path, "checkpoint", FORMAT_VERSION, header, arrays)
 
@@ -162,6 +180,7 @@ class Core:
             core.trackers = [Tracker(core.settings) for _ in range(header["trackers"])]
             for number, tracker in enumerate(core.trackers):
                 tracker.restore(f"{number}.", header["state"], arrays)
-            return core, header["owner"]
+            own = {k.removeprefix("owner."): v for k, v in arrays.items() if k.startswith("owner.")}
+            return core, header["owner"] | own
         except (KeyError, TypeError, ValueError) as error:
             raise NetmendError(f"{path} is damaged: it lacks or misstates {error}") from error
