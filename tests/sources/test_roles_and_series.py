@@ -5,6 +5,8 @@ from samples import assert_is_traffic, by_labels, long_table, matrix_of, read, t
 
 import netmend
 from netmend import NetmendError
+from netmend.parsing.options import Reading
+from netmend.sources.roles import find_roles, speed_column, uptime_column
 
 
 def with_values(cells):
@@ -39,9 +41,9 @@ def test_numbered_nodes_under_unknown_names_are_keys():
 
 def test_unclear_roles_name_the_candidates_and_the_flag():
     table = long_table()
-    with pytest.raises(NetmendError, match=r"'start', 'end'.*--time"):
+    with pytest.raises(NetmendError, match=r"'start', 'end'.*time="):
         read(table.with_columns(end=pl.col("time")).rename({"time": "start"}))
-    with pytest.raises(NetmendError, match=r"'p', 'q'.*--keys"):
+    with pytest.raises(NetmendError, match=r"'p', 'q'.*keys="):
         read(table.select("time", p="value", q=pl.col("value") * 2))
     with pytest.raises(NetmendError, match="no column 'rate'"):
         read(table, values="rate")
@@ -86,7 +88,7 @@ def test_numbers(cells, expected):
 
 def test_an_ambiguous_comma_is_never_guessed():
     table = with_values(["1,234", "12"])
-    with pytest.raises(NetmendError, match="--decimal"):
+    with pytest.raises(NetmendError, match="decimal="):
         read(table)
     assert [matrix_of(read(table, decimal=mark))[0, 0] for mark in ".,"] == [1234, 1.234]
 
@@ -176,3 +178,19 @@ def test_a_zabbix_history_table():
 def test_a_column_of_megabytes_is_refused():
     with pytest.raises(NetmendError, match=r"row 0: .*ambiguous"):
         read(with_values(["1 MB/s", "2 MB/s"]))
+
+
+@pytest.mark.parametrize("extra", ["ifSpeed", "IF-MIB::ifHighSpeed", "sysUpTime.0", "uptime"])
+def test_speeds_and_uptimes_are_extras_beside_other_values(extra):
+    long = long_table().with_columns(pl.int_range(pl.len()).alias(extra))
+    wide = pl.DataFrame({"time": range(9), "in": 1.5, "out": 2.5, extra: range(9)})
+    for table in (long, wide):
+        assert find_roles(table, Reading()).others == [extra]
+        assert find_roles(table, Reading(values=extra)).values == [extra]
+    assert find_roles(long.drop("value"), Reading()).values == [extra]
+
+
+def test_the_speed_that_does_not_saturate_is_preferred():
+    assert speed_column(["ifSpeed", "ifHighSpeed"]) == ("ifHighSpeed", 1e6)
+    assert speed_column(["speed", "download_speed", "port_speed_gbps"]) == ("port_speed_gbps", 1e9)
+    assert uptime_column(["time", "uptime_percent", "sysUpTimeInstance"]) == "sysUpTimeInstance"

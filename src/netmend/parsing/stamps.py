@@ -1,8 +1,7 @@
 """A time column as ticks, and ticks back in the column's own spelling."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from zoneinfo import ZoneInfo
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -25,6 +24,7 @@ class Stamps:
 
     `spell` writes other ticks the same way. `offset` is local time's lead on the first tick.
     `passes` has each tick's earlier and later reading, which differ as the clocks go back.
+    `zone` names the time zone, if one is known, and `leads` has each tick's offset as written.
     """
 
     given: pl.Series
@@ -35,6 +35,17 @@ class Stamps:
     zoned: bool = False
     offset: int = 0
     passes: np.ndarray | None = None
+    zone: str | None = None
+    leads: np.ndarray | None = None
+
+    def offsets_at(self, ticks: np.ndarray) -> np.ndarray:
+        """Local time's lead on UTC, in ticks: by the zone, or else as last written before then."""
+        ticks = np.asarray(ticks, np.int64)
+        if self.zone is not None:
+            return _to_wall(ticks.ravel(), self.zone).reshape(ticks.shape) - ticks
+        if self.leads is None:
+            return np.zeros_like(ticks)
+        return self.leads[_last_before(self.ticks, ticks)]
 
 
 def parse_stamps(
@@ -57,7 +68,7 @@ def parse_stamps(
         raise NetmendError(f"column {name!r} holds {given.dtype}, not dates or numbers; see --time")
     elif _mostly_numbers(text := given.cast(pl.String).str.strip_chars()):
         refuse(~text.cast(pl.Float64, strict=False).is_finite().fill_null(False), not_a_time)
-        return _numeric(given, text, codes)
+        stamps = _numeric(given, text, codes)
     else:
         wall, offsets, suffixes, pattern = parse_text(text, reading.date_order)
         unknown = "is no known form of time; write times like 2026-03-02T14:05+01:00, or see --time"
@@ -65,8 +76,12 @@ def parse_stamps(
         if offsets.count():
             refuse(offsets.is_null(), "has no UTC offset, while other rows do; add it")
         stamps = _textual(given, codes, wall, offsets, suffixes, pattern)
-    if reading.timezone is None or stamps.zoned:
+    if reading.timezone is None or not stamps.clock:
         return stamps
+    _check_zone(reading.timezone)
+    if stamps.zoned:
+        stamps = replace(stamps, zone=reading.timezone)
+        return replace(stamps, offset=int(stamps.offsets_at(stamps.ticks.min())))
     first, second = (_to_utc(stamps.ticks, reading.timezone, x) for x in ("earliest", "latest"))
     refuse(first.is_null(), f"does not exist in {reading.timezone}; check --timezone")
     return _localised(stamps, first.to_numpy(), second.to_numpy(), reading.timezone, series)
@@ -86,7 +101,7 @@ def _typed(given: pl.Series, codes: np.ndarray) -> Stamps:
 
     wall = given.dt.replace_time_zone(None) if zone else given
     offset = wall.dt.epoch("us")[0] - int(ticks[0])
-    return Stamps(given, ticks, codes, spell, zoned=zone is not None, offset=offset)
+    return Stamps(given, ticks, codes, spell, zoned=zone is not None, offset=offset, zone=zone)
 
 
 def _numeric(given: pl.Series, text: pl.Series, codes: np.ndarray) -> Stamps:
@@ -130,22 +145,37 @@ def _textual(
 ) -> Stamps:
     leads = offsets.fill_null(0).to_numpy()
     known = wall.to_numpy() - leads
-    order = np.argsort(known)
 
     def spell(ticks: np.ndarray) -> pl.Series:
-        before = order[np.maximum(np.searchsorted(known[order], ticks, side="right") - 1, 0)]
+        before = _last_before(known, ticks)
         text = pl.Series(ticks + leads[before]).cast(pl.Datetime("us")).dt.to_string(pattern)
         text += suffixes.fill_null("").gather(before)
         return text if is_text(given) else text.cast(given.dtype)
 
-    return Stamps(given, known, codes, spell, True, offsets.count() > 0, int(leads[order[0]]))
+    offset = int(leads[known.argmin()])
+    return Stamps(given, known, codes, spell, True, offsets.count() > 0, offset, leads=leads)
+
+
+def _last_before(known: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+    """For each tick, the index of the latest known one that is no later, or else of the first."""
+    order = np.argsort(known)
+    return order[np.maximum(np.searchsorted(known[order], ticks, side="right") - 1, 0)]
+
+
+def _check_zone(zone: str) -> None:
+    """Polars carries its own zone database, which the system may lack."""
+    try:
+        _to_wall(np.zeros(1, np.int64), zone)
+    except (pl.exceptions.PolarsError, TypeError) as error:
+        raise NetmendError(f"unknown time zone {zone!r}; use a name like Europe/Paris") from error
+
+
+def _to_wall(ticks: np.ndarray, zone: str) -> np.ndarray:
+    utc = pl.Series(ticks).cast(pl.Datetime("us", "UTC"))
+    return utc.dt.convert_time_zone(zone).dt.replace_time_zone(None).dt.epoch("us").to_numpy()
 
 
 def _to_utc(wall: np.ndarray, zone: str, ambiguous: str) -> pl.Series:
-    try:
-        ZoneInfo(zone)
-    except (KeyError, ValueError, OSError) as error:
-        raise NetmendError(f"unknown time zone {zone!r}; use a name like Europe/Paris") from error
     local = pl.Series(wall).cast(pl.Datetime("us"))
     choice = pl.Series([ambiguous])
     return local.dt.replace_time_zone(zone, ambiguous=choice, non_existent="null").dt.epoch("us")
@@ -160,15 +190,14 @@ def _localised(
         codes[_on_second_pass(first[codes], twice[codes], series)] += len(first)
 
     def spell(ticks: np.ndarray) -> pl.Series:
-        local = pl.Series(ticks).cast(pl.Datetime("us", zone)).dt.replace_time_zone(None)
-        return stamps.spell(local.dt.epoch("us").to_numpy())
+        return stamps.spell(_to_wall(ticks, zone))
 
     used, codes = np.unique(codes, return_inverse=True)
     ticks = np.concatenate([first, second])[used]
     offset = int(stamps.ticks.min() - first.min())
     own = used % len(first)
     passes = np.array([first[own], second[own]])
-    return Stamps(stamps.given.gather(own), ticks, codes, spell, True, True, offset, passes)
+    return Stamps(stamps.given.gather(own), ticks, codes, spell, True, True, offset, passes, zone)
 
 
 def _on_second_pass(ticks: np.ndarray, twice: np.ndarray, series: np.ndarray | None) -> np.ndarray:

@@ -20,6 +20,15 @@ _KEY = rf"{_ORIGIN}|{_DESTINATION}|{_NODE}|.*_id|if_?(index|name|descr)|interfac
 _KEY += r"probe|instance|series|sensor|station|proto|protocol|direction|metric|table|(item|host)id"
 _VALUE = r"value|val|(.*_)?(bytes|octets|packets|pkts|[kmg]?bps|count|rtt|latency|traffic)(_.*)?"
 
+# Bit/s in one unit of each column. A bare `speed` may as well be a measurement.
+_SPEEDS = {r"(.*_)?if_?high_?speed": 1e6, r"(.*_)?if_?speed(_bps)?": 1.0}
+_SPEEDS |= {
+    rf"(.*_)?(if_?|(port|link|interface)_?)speed_{prefix}(bps|bit_s)": size
+    for prefix, size in {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}.items()
+}
+_UPTIME = r"(.*_)?((hr_?)?sys(tem)?_?|device_?)?up_?time(_?instance)?"
+_UPTIME += r"(_(0|s|secs?|seconds|ms|cs|ticks|timeticks))?|snmp_?engine_?time"
+
 
 class Roles(NamedTuple):
     """`others` are carried along to the output."""
@@ -51,6 +60,7 @@ def find_roles(table: pl.DataFrame, reading: Reading) -> Roles:
     free = [name for name in free if not _is_row_number(table[name])]
     if time == "clock":  # Zabbix keeps its times' nanoseconds in a column of their own.
         free = [name for name in free if name != "ns"]
+    free = _without_extras(table, free, values is not None, reading)
     numeric = _numeric(table, free)
     if keys is None:
         keys = _find_keys(table, time, free, numeric, values is not None, reading)
@@ -66,6 +76,33 @@ def find_roles(table: pl.DataFrame, reading: Reading) -> Roles:
     if len({time, *keys, *values}) < 1 + len(keys) + len(values):
         raise NetmendError("a column can have only one role among --time, --keys and --values")
     return Roles(time, keys, values, [n for n in names if n not in {time, *keys, *values}])
+
+
+def speed_column(names: list[str]) -> tuple[str, float] | None:
+    """The column that is plainly a port's speed, and the bit/s in one of its units.
+
+    `ifHighSpeed` comes first, since `ifSpeed` stops at 4.3 Gbit/s.
+    """
+    names = [name for name in names if "speed" in name.lower()]
+    found = ((n, size) for pattern, size in _SPEEDS.items() for n in names if _named(pattern, n))
+    return next(found, None)
+
+
+def uptime_column(names: list[str]) -> str | None:
+    """The column that is plainly a device's uptime, in whatever unit."""
+    return next((name for name in names if _named(_UPTIME, name)), None)
+
+
+def _without_extras(
+    table: pl.DataFrame, free: list[str], has_value: bool, reading: Reading
+) -> list[str]:
+    """Limits, and speeds and uptimes beside other values, only say how to read the values."""
+    asked = [getattr(reading, field, None) for field in ("uptime", "minimum", "maximum")]
+    asked = resolve([name for name in asked if isinstance(name, str)], data_columns(table))
+    free = [name for name in free if name not in asked]
+    rest = [name for name in free if not (speed_column([name]) or uptime_column([name]))]
+    valued = (not _named(_KEY, name) and _numeric(table, [name]) for name in rest)
+    return rest if len(rest) == len(free) or has_value or any(valued) else free
 
 
 def _numeric(table: pl.DataFrame, names: list[str]) -> list[str]:
