@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import netmend
+from netmend.compute.quick_load import load_quickly
 
 CONSTANTS = """
 import enum
@@ -78,3 +80,60 @@ def test_a_read_only_install_with_no_home_runs(tmp_path):
     assert module == str(install / "__init__.py")
     assert float(estimate) == pytest.approx(10, rel=0.01)
     assert set(tmp_path.rglob("*")) == before
+
+
+SUM = """
+from netmend.compute.jit import kernel
+from netmend.compute.lanes import load, total
+
+@kernel
+def doubled_sum(numbers):
+    return total(load(numbers + numbers, 0))
+"""
+USE = """
+import sys, numpy
+from sample import doubled_sum
+ones = numpy.float32(numpy.arange(16) < 8)
+print(doubled_sum(ones), len(doubled_sum.stats.cache_hits), "numba.np.linalg" in sys.modules)
+"""
+# Each leaves Numba working, as a new release would, but takes away something that we call.
+CHANGES = {
+    "a method is renamed": """
+from numba.core.caching import Cache
+Cache._read = Cache._load_overload
+del Cache._load_overload
+Cache.load_overload = lambda self, sig, context: context.refresh() or self._read(sig, context)
+""",
+    "a method takes other arguments": """
+from numba.core.caching import Cache
+read = Cache._load_overload
+Cache._load_overload = lambda self, both: read(self, *both)
+Cache.load_overload = lambda self, *both: both[1].refresh() or self._load_overload(both)
+""",
+    "the feature call is gone": """
+import numba
+from llvmlite import binding
+numba.njit(lambda: 0).targetctx.codegen()
+del binding.get_host_cpu_features
+""",
+}
+
+
+def test_a_cached_kernel_loads_without_the_compiler(tmp_path):
+    (tmp_path / "sample.py").write_text(SUM)
+    assert run(USE, tmp_path) == ["16.0", "0", "True"]
+    assert run(USE, tmp_path) == ["16.0", "1", "False"]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_kernels_compile_and_are_reused_when_numbas_insides_change(change, tmp_path):
+    (tmp_path / "sample.py").write_text(SUM)
+    for hits in "01":
+        assert run(CHANGES[change] + USE, tmp_path)[:2] == ["16.0", hits]
+
+
+@pytest.mark.parametrize("insides", [{}, {"_cache": None}])
+def test_a_kernel_whose_cache_is_elsewhere_is_left_alone(insides):
+    compiled = SimpleNamespace(**insides)
+    load_quickly(compiled)
+    assert vars(compiled) == insides

@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from enum import EnumMeta
 from functools import cache
 from pathlib import Path
@@ -14,9 +13,9 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.dispatcher import Dispatcher
-from numba.core.runtime import rtsys
+from numba.extending import is_jitted
+
+from netmend.compute.quick_load import load_quickly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,9 +34,11 @@ FLAGS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the result on disk where there is a place to write."""
     function.__qualname__ += "_" + _fingerprint(function)
-    compiled: Any = numba.njit(**FLAGS)(function)
-    with suppress(RuntimeError):  # No folder is writable.
-        compiled._cache = _QuickCache(function)
+    try:
+        compiled: Any = numba.njit(cache=True, **FLAGS)(function)
+    except RuntimeError:  # No folder is writable.
+        compiled = numba.njit(**FLAGS)(function)
+    load_quickly(compiled)
     return compiled
 
 
@@ -47,15 +48,6 @@ def inlined(function: Function) -> Function:
     flags: dict[str, Any] = FLAGS | {"no_cpython_wrapper": True}
     compiled: Any = numba.njit(**flags)(function)
     return compiled
-
-
-class _QuickCache(FunctionCache):
-    """Numba's own first imports the whole compiler, and SciPy. Machine code needs neither."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:
@@ -74,7 +66,7 @@ def _fingerprint(function: Callable[..., Any]) -> str:
 def _compiled_in(scope: Mapping[Any, Any]) -> Iterator[Any]:
     """The helpers and constants of a namespace, which Numba copies into a kernel's code."""
     for name, value in scope.items():
-        if isinstance(value, Dispatcher):
+        if is_jitted(value):
             yield name, value.py_func.__qualname__
         elif isinstance(value, int | float | np.number):
             yield name, value

@@ -10,13 +10,20 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
-from numba.core import cgutils, codegen
 from numba.extending import models, register_model
 
-# Lanes wider than the registers would spill a tile to memory, at four times the cost.
-WIDTH = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8
+
+def _register_width() -> int:
+    """Lanes wider than the registers would spill a tile to memory, at four times the cost."""
+    try:
+        return 16 if binding.get_host_cpu_features()["avx512f"] else 8
+    except Exception:  # Another kind of processor, or LLVM cannot say. Either width runs anywhere.
+        return 8
+
+
+WIDTH = _register_width()
 # Rows are padded alike on every machine, since checkpoints and clusters carry them across.
 LINE = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -126,7 +133,7 @@ def total(typing: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         shape = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
         name = f"llvm.vector.reduce.fadd.v{WIDTH}f32"
-        reduce = cgutils.get_or_insert_function(builder.module, shape, name)
+        reduce = builder.module.globals.get(name) or ir.Function(builder.module, shape, name)
         return builder.call(reduce, [ir.FloatType()(-0.0), arguments[0]], fastmath=_FLAGS)
 
     return types.float32(_LANES), build

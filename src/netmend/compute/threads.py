@@ -8,7 +8,7 @@ from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 
-from numba.core import config
+from numba import config
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Result = TypeVar("Result")
@@ -55,7 +55,8 @@ def _pool(process: int) -> ThreadPoolExecutor:
 def _set_blas_threads(counts: list[int]) -> None:
     for library, count in zip(_blas(), counts, strict=True):
         library.set_num_threads(count)
-    OpenBLASController.clear_controlling_thread()  # Else no other thread could set them back.
+    # From threadpoolctl 3.8 on, no other thread could otherwise set them back.
+    getattr(OpenBLASController, "clear_controlling_thread", lambda: None)()
 
 
 @cache
