@@ -13,7 +13,7 @@ import netmend
 from netmend import progress
 from netmend.cli.main import main
 from netmend.cli.terminal import showing_logs
-from netmend.sources.files import delimited
+from netmend.sinks.files import delimited
 
 EXAMPLE = Path(__file__).parents[2] / "examples/backbone.csv"
 

@@ -19,19 +19,19 @@ if TYPE_CHECKING:
 
 # Writers take (table, file) or (mended, file), and load when they are used.
 _TABLES = {
-    "csv": "sources.files.delimited:write",
-    "tsv": "sources.files.delimited:write_tabs",
-    "jsonl": "sources.files.json_lines:write",
-    "parquet": "sources.files.parquet:write",
-    "xlsx": "sources.files.excel:write",
+    "csv": "files.delimited:write",
+    "tsv": "files.delimited:write_tabs",
+    "jsonl": "files.json_lines:write",
+    "parquet": "files.parquet:write",
+    "xlsx": "files.excel:write",
 }
 TEXT_FORMATS = ("csv", "tsv", "jsonl")
 _WHOLE = {
-    "npy": "sources.files.numpy_files:write_npy",
-    "npz": "sources.files.numpy_files:write_npz",
-    "mat": "sources.files.matlab:write",
-    "tns": "sources.files.tns:write",
-    "om": "sinks.openmetrics:write",
+    "npy": "files.arrays:write_npy",
+    "npz": "files.arrays:write_npz",
+    "mat": "files.arrays:write_mat",
+    "tns": "files.arrays:write_tns",
+    "om": "openmetrics:write",
 }
 _LIBRARIES = {"xlsx": "xlsxwriter", "mat": "scipy.io.matlab"}  # of the extra `files`
 
@@ -132,4 +132,4 @@ def _spooled(stream: IO[bytes]) -> Iterator[IO[bytes]]:
 
 def _writer(name: str) -> Callable[..., None]:
     module, function = name.split(":")
-    return getattr(import_module(f"netmend.{module}"), function)
+    return getattr(import_module(f"netmend.sinks.{module}"), function)

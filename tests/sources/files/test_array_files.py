@@ -26,7 +26,7 @@ def test_a_table_goes_into_npz_as_a_labelled_cube(tmp_path):
 
 def test_several_arrays_need_a_choice(tmp_path):
     np.savez(tmp_path / "t.npz", sent=traffic(), received=traffic() + 1)
-    with pytest.raises(NetmendError, match=r"'sent', 'received'.*--variable"):
+    with pytest.raises(NetmendError, match=r"'sent', 'received'.*variable="):
         read(tmp_path / "t.npz")
     np.testing.assert_array_equal(matrix_of(read(tmp_path / "t.npz", variable="sent")), traffic())
 

@@ -51,7 +51,7 @@ def test_csv_as_people_save_it(tmp_path, change):
         (lambda t: t.replace("destination", "origin"), "more than once"),
         (lambda t: t.partition("\n")[0], "no rows"),
         (lambda t: "", "empty"),
-        (lambda t: "time;value\n1;980\n2;1.234\n", "line 3 .*--decimal"),
+        (lambda t: "time;value\n1;980\n2;1.234\n", "line 3 .*decimal="),
     ],
 )
 def test_a_broken_csv_names_its_line(tmp_path, change, message):
@@ -63,7 +63,7 @@ def test_a_broken_csv_names_its_line(tmp_path, change, message):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_asked_for(tmp_path, encoding):
     (tmp_path / "t.csv").write_text(long_text().replace(",c,", ",Zürich,"), encoding)
-    with pytest.raises(NetmendError, match="--encoding"):
+    with pytest.raises(NetmendError, match="encoding="):
         read(tmp_path / "t.csv")
     assert ("b", "Zürich") in by_labels(read(tmp_path / "t.csv", encoding=encoding))
 
@@ -175,7 +175,7 @@ def test_globs_folders_archives_and_partitions(tmp_path):
 def test_json_keys_and_types_that_first_appear_late_are_kept(late, expected, separators):
     rows = [{"a": 1, "n": {"x": 1}}] * 3000 + [late]
     text = "\n".join(json.dumps(row, separators=separators) for row in rows)
-    table = json_lines.read(sources.Source("t.jsonl", text.encode()), Reading())
+    table = json_lines.read(sources.RawFile("t.jsonl", text.encode()), Reading())
     last = {name: x for name, x in table.row(-1, named=True).items() if x and name != "#line"}
     assert last == expected
 

@@ -12,8 +12,8 @@ from typing import IO
 import polars as pl
 
 from netmend.errors import NetmendError
+from netmend.sinks.files import delimited, json_lines
 from netmend.sinks.write import is_stream, open_output, output_format
-from netmend.sources.files import delimited, json_lines
 from netmend.sources.files.paths import COMPRESSORS
 
 TAIL = 4096  # Bytes by which a checkpoint knows its output file again.

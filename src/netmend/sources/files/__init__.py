@@ -1,1 +1,1 @@
-"""One small module for each file format; `read` and `write` choose among them."""
+"""One small module for each file format; `read` chooses among them."""

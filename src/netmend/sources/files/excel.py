@@ -1,32 +1,23 @@
-"""Excel workbooks, read by openpyxl and written by XlsxWriter, which is twice as fast at it."""
+"""Excel workbooks, through openpyxl."""
 
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from decimal import Decimal
 from operator import itemgetter
-from typing import IO, Any
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError, require
-from netmend.parsing.columns import is_text
-from netmend.parsing.durations import DAY
 from netmend.parsing.options import Reading, listed
-from netmend.parsing.stamps import DAYS_TO_1970
-from netmend.sources.files.delimited import as_iso_text
 from netmend.sources.files.headers import HEAD_ROWS, find_header, numbered, without_blanks
 from netmend.sources.files.json_lines import column_of
 from netmend.sources.files.paths import RawFile
 from netmend.sources.roles import has_time
-
-MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
-_SHOWN_AS = {pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Date: "yyyy-mm-dd"}
 
 
 def read(source: RawFile, reading: Reading) -> pl.DataFrame:
@@ -112,52 +103,3 @@ def _table(columns: list[list[Any]], name: str) -> pl.DataFrame:
     above, names = find_header(list(zip(*head, strict=True)), name)
     table = pl.DataFrame(list(map(_column, names, (cells[above:] for cells in used))))
     return without_blanks(numbered(table, above + 1))
-
-
-class _Exact(float):
-    """XlsxWriter's own spelling would drop the last digit."""
-
-    def __format__(self, _: str) -> str:
-        return float.__repr__(self)
-
-
-def write(table: pl.DataFrame, file: IO[bytes]) -> None:
-    xlsxwriter = require("xlsxwriter", "files")
-    if len(table) >= MAX_ROWS or table.width > MAX_COLUMNS:
-        raise NetmendError(
-            f"{len(table):,} rows of {table.width:,} columns do not fit a sheet "
-            f"({MAX_ROWS:,} by {MAX_COLUMNS:,}); write .csv or .parquet"
-        )
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
-        sheet = book.add_worksheet("filled")
-        for at, column in enumerate(table):
-            sheet.write_string(0, at, column.name)
-            if shown := _SHOWN_AS.get(type(column.dtype)):
-                sheet.set_column(at, at, len(shown), book.add_format({"num_format": shown}))
-        writers, columns = zip(*(_cells(column, sheet) for column in table), strict=True)
-        for line, row in enumerate(zip(*columns, strict=True), 1):
-            for at, cell in enumerate(row):
-                if cell is not None:
-                    writers[at](line, at, cell)
-
-
-def _cells(column: pl.Series, sheet: Any) -> tuple[Callable[..., Any], Iterable[Any]]:
-    """A column's cells, and how each is written. Text never becomes a formula or a link."""
-    if getattr(column.dtype, "time_zone", None):
-        column = as_iso_text(column)
-    elif type(column.dtype) in _SHOWN_AS:
-        column = column.dt.epoch("us") / DAY + DAYS_TO_1970
-    if column.dtype.is_float():
-        finite = column.set(~column.is_finite().fill_null(True), None)
-        return sheet.write_number, (x and _Exact(x) for x in finite)
-    if column.dtype == pl.Boolean:
-        return sheet.write_boolean, column
-
-    def write_any(line: int, at: int, cell: Any) -> None:
-        # A sheet's numbers are floats, so a larger integer goes in as text.
-        if isinstance(cell, int | Decimal) and -(2**53) <= cell <= 2**53:
-            sheet.write_number(line, at, cell)
-        else:
-            sheet.write_string(line, at, str(cell))
-
-    return sheet.write_string if is_text(column) else write_any, column

@@ -3,14 +3,13 @@
 import json
 import re
 from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
 from netmend.parsing.options import Reading
-from netmend.sources.files.delimited import as_iso_text
 from netmend.sources.files.headers import numbered
 from netmend.sources.files.paths import RawFile
 
@@ -94,8 +93,3 @@ def column_of(name: str, cells: list[Any]) -> pl.Series:
         except (OverflowError, TypeError):
             pass
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
-
-
-def write(table: pl.DataFrame, file: IO[bytes]) -> None:
-    times = [as_iso_text(column) for column in table if column.dtype == pl.Datetime]
-    table.with_columns(times).write_ndjson(file)

@@ -1,17 +1,16 @@
 """MATLAB files, through SciPy: plain arrays, and the Tensor Toolbox's tensor and sptensor."""
 
 import io
-import re
 import zlib
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from netmend.cells import Cells
 from netmend.errors import NetmendError, require
 from netmend.parsing.options import Reading
-from netmend.slots.dataset import Dataset, Mended
-from netmend.sources.files.numpy_files import from_arrays, to_arrays
+from netmend.slots.dataset import Dataset
+from netmend.sources.files.numpy_files import from_arrays
 from netmend.sources.files.paths import RawFile
 
 
@@ -38,16 +37,3 @@ def _array(item: Any) -> np.ndarray:
         subs, vals, size = (item[name].item() for name in ("subs", "vals", "size"))
         return Cells(subs.astype(int) - 1, vals.ravel(), tuple(size.astype(int).flat)).to_array()
     return item
-
-
-def write(mended: Mended, file: IO[bytes]) -> None:
-    variables = {
-        re.sub(r"\W|^(?=[\d_])", "x", name, flags=re.ASCII)[:31]: _storable(array)
-        for name, array in to_arrays(mended).items()
-    }
-    require("scipy.io.matlab", "files").savemat(file, variables)
-
-
-def _storable(array: np.ndarray) -> np.ndarray:
-    """Text and times go in as cell arrays of strings."""
-    return array.astype(str).astype(object) if array.dtype.kind in "UM" else array

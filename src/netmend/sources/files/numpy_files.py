@@ -4,16 +4,14 @@ import io
 import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import IO
 
 import numpy as np
 
 from netmend.errors import NetmendError
 from netmend.parsing.options import Reading, listed
-from netmend.slots.dataset import Dataset, Mended, Mode
-from netmend.sources.arrays import from_array, mode_names, to_tensor
+from netmend.slots.dataset import Dataset, Mode
+from netmend.sources.arrays import from_array, mode_names
 from netmend.sources.files.paths import RawFile
-from netmend.status import WORDS
 
 
 def read(source: RawFile, reading: Reading) -> Dataset:
@@ -50,42 +48,3 @@ def _choose(arrays: Mapping[str, np.ndarray], source: str, wanted: str | None) -
     if len(found) == 1 and wanted is None:
         return found[0]
     raise NetmendError(f"{source} holds the arrays {listed(found)}; choose one with --variable")
-
-
-def to_arrays(mended: Mended) -> dict[str, np.ndarray]:
-    """Values, bounds and status codes as tensors, then the labels of each axis."""
-    dataset = mended.dataset
-    arrays = {}
-    for part in ("values", "lower", "upper", "status"):
-        for name, matrix in mended.part(part).items():
-            key = part if len(dataset.measures) == 1 else f"{name}_{part}"
-            arrays[key] = _plain(to_tensor(dataset, matrix))
-    arrays["status_words"] = np.array(WORDS)
-    for name, labels in [*dataset.modes, (dataset.time.name, dataset.time.labels)]:
-        own = np.asarray(labels)
-        arrays.setdefault(name, own.astype(str) if own.dtype == object else own)
-    return arrays
-
-
-def _plain(tensor: np.ndarray) -> np.ndarray:
-    if np.ma.is_masked(tensor) or tensor.dtype == object:
-        raise NetmendError(
-            "an array cannot hold integers past 2^53 beside empty cells or fractions; "
-            "write .csv or .parquet"
-        )
-    return np.ma.getdata(tensor)
-
-
-def write_npz(mended: Mended, file: IO[bytes]) -> None:
-    np.savez(file, allow_pickle=False, **to_arrays(mended))
-
-
-def write_npy(mended: Mended, file: IO[bytes]) -> None:
-    np.save(file, _plain(to_tensor(mended.dataset, only_values(mended))), allow_pickle=False)
-
-
-def only_values(mended: Mended) -> np.ndarray:
-    first, *others = mended.part("values").values()
-    if others:
-        raise NetmendError("that format holds one value column; choose it with --values")
-    return first

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import PurePath
-from typing import IO
 from urllib.parse import unquote
 
 import polars as pl
@@ -29,7 +28,3 @@ def tidied(table: pl.DataFrame, name: str) -> pl.DataFrame:
     if table.schema.get("__index_level_0__") == pl.Int64:
         return table.drop("__index_level_0__")
     return table
-
-
-def write(table: pl.DataFrame, file: IO[bytes]) -> None:
-    table.write_parquet(file)

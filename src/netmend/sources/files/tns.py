@@ -3,18 +3,14 @@
 import io
 import warnings
 from dataclasses import replace
-from typing import IO
 
 import numpy as np
-import polars as pl
 
 from netmend.cells import Cells
 from netmend.errors import NetmendError
-from netmend.parsing.columns import as_column
 from netmend.parsing.options import Reading
-from netmend.slots.dataset import Dataset, Mended, Mode
+from netmend.slots.dataset import Dataset, Mode
 from netmend.sources.arrays import from_array, mode_names
-from netmend.sources.files.numpy_files import only_values
 from netmend.sources.files.paths import RawFile
 
 
@@ -52,18 +48,3 @@ def read_cells(source: RawFile, reading: Reading) -> tuple[Cells, np.ndarray]:
         )
     coords = indices.astype(np.int64) - bases
     return Cells(coords, rows[:, -1], shape or tuple(coords.max(axis=0) + 1)), bases
-
-
-def write(mended: Mended, file: IO[bytes]) -> None:
-    """Every active cell. Indices count from 1, unless the input was a list that counted from 0."""
-    dataset, values = mended.dataset, only_values(mended)
-    count, slots = values.shape
-    listed = any(note.startswith("modes counted") for note in dataset.notes)
-    axes = [*(mode.labels for mode in dataset.modes), dataset.time.labels]
-    indices = [*np.repeat(dataset.keys, slots, axis=0).T, np.tile(np.arange(slots), count)]
-    columns = [
-        pl.Series(str(mode), labels[index] if listed else index + 1)
-        for mode, (labels, index) in enumerate(zip(axes, indices, strict=True))
-    ]
-    table = pl.DataFrame([*columns, as_column("value", values.ravel())]).drop_nulls()
-    table.write_csv(file, separator=" ", include_header=False)
