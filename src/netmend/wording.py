@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SWITCHES = {"counter", "all-pairs", "extend", "overwrite", "long"}
+_SWITCHES = {"counter", "all-pairs", "extend", "overwrite", "long", "path-key"}
 _OTHERWISE = {"--no-counter": "counter=False", "--counters": "counter=", "--scheduler": "client="}
-_OTHERWISE |= {"-o": "out=", "--signed": "nonnegative=False", "--query": "query="}
+_OTHERWISE |= {"-o": "out=", "--signed": "nonnegative=False", "--no-path-key": "path_key=False"}
 _VALUE = r"\d[\w.]*\w|zero|missing|dmy|mean|cp1252|utf-16|[.,](?= if)"
 # Quoted text is the user's own, or another program's command.
 _FLAG = re.compile(

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -55,6 +56,8 @@ def _tune_process() -> None:
     # Imports make many objects and little garbage, and at exit none needs collecting.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # An exception, unlike the signal's own action, removes scratch files on its way out.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -75,7 +78,13 @@ def _run(args: argparse.Namespace) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+    except MemoryError:
+        print("netmend: out of memory; pass less data, or Parquet with --memory", file=sys.stderr)
+        return 2
+    except OSError as error:
+        # Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if isinstance(error, BrokenPipeError):  # The reader left, as `head` does.
+            return 141
+        print(f"netmend: cannot go on: {error}", file=sys.stderr)
+        return 2

@@ -39,18 +39,26 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         const=False,
         help="no column is a counter",
     )
+    add("--uptime", metavar="COLUMN", help="the device's uptime, which shows its reboots")
     add("--absent", choices=CHOICES["absent"], help="what a row that is not there means")
     add("--all-pairs", action="store_true", help="also fill pairs that never occur")
     add("--extend", action="store_true", help="also fill before and after a series' life")
     add("--flows-by", metavar="BY", help="bin flow records by as, router, prefix or a length: /16")
-    add("--variable", metavar="NAME", help="the sheet of a workbook, or array in .npz or .mat")
+    add("--variable", metavar="NAME", help="a sheet, an array in .npz or .mat, or an RRD's MAX")
     add("--encoding", default="utf-8", help="the text encoding (default: utf-8)")
     add("--format", help="the input's format, where its name does not say: csv, jsonl, ...")
+    add(
+        "--path-key",
+        action=argparse.BooleanOptionalAction,
+        help="whether each file holds series of its own, or all are parts of one table",
+    )
 
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for `Reading`, or for `netmend.fill`."""
-    return {field.name: getattr(args, field.name) for field in fields(Reading)}
+    return {
+        field.name: getattr(args, field.name) for field in fields(Reading) if field.name in args
+    }
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:

@@ -29,6 +29,7 @@ class Reading:
     decimal: str | None = None
     repeats: str | None = None
     counter: bool | Names | None = None
+    uptime: str | None = None
     absent: str | None = None
     all_pairs: bool = False
     extend: bool = False
@@ -36,6 +37,10 @@ class Reading:
     variable: str | None = None
     encoding: str = "utf-8"
     format: str | None = None
+    path_key: bool | None = None
+    # The columns that hold limits. Limits that are numbers have no bearing on reading.
+    minimum: str | None = None
+    maximum: str | None = None
 
     def __post_init__(self) -> None:
         for name, allowed in CHOICES.items():
