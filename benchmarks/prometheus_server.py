@@ -1,4 +1,4 @@
-"""A real Prometheus on loopback, for the tests and the benchmark. `.ci/prometheus` fetches one."""
+"""Real servers on loopback, for the tests and the benchmark. `.ci/prometheus` fetches them."""
 
 import json
 import socket
@@ -17,8 +17,8 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def get(url: str) -> str:
-    with build_opener(ProxyHandler({})).open(url, timeout=60) as answer:
+def get(url: str, posted: bytes | None = None) -> str:
+    with build_opener(ProxyHandler({})).open(url, posted, timeout=60) as answer:
         return answer.read().decode()
 
 
@@ -41,7 +41,9 @@ def sample_lines(name: str, labels: dict[str, str], times, values) -> str:
 
 
 class Server:
-    """Keeps its data in `folder`. It runs inside a `with` block, and may be killed meanwhile."""
+    """Prometheus 2, with its data in `folder`. It runs inside a `with` block, and may be killed."""
+
+    program, tool = "prometheus", "promtool"
 
     def __init__(self, folder: Path, config: dict | None = None, flags: Iterable[str] = ()):
         self.folder, self.flags, self.port = folder, list(flags), free_port()
@@ -56,19 +58,20 @@ class Server:
         self.backfill(path)
 
     def backfill(self, path: Path) -> None:
-        command = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--quiet"]
+        command = [self.tool, "tsdb", "create-blocks-from", "openmetrics", "--quiet"]
         command += ["--max-block-duration=2000h", path, self.folder / "data"]
         subprocess.run(command, check=True)
 
-    def start(self) -> None:
-        command = [
-            "prometheus",
+    def settings(self) -> list[str]:
+        return [
             f"--config.file={self.folder / 'prometheus.yml'}",
             f"--storage.tsdb.path={self.folder / 'data'}",
             "--storage.tsdb.retention.time=50y",
             f"--web.listen-address=127.0.0.1:{self.port}",
-            *self.flags,
         ]
+
+    def start(self) -> None:
+        command = [self.program, *self.settings(), *self.flags]
         with (self.folder / "prometheus.log").open("a") as log:
             self.process = subprocess.Popen(command, stderr=log)
         try:
@@ -91,3 +94,36 @@ class Server:
 
     def __exit__(self, *_) -> None:
         self.kill()
+
+
+class Prometheus3(Server):
+    program, tool = "prometheus3", "promtool3"
+
+
+class VictoriaMetrics(Server):
+    """It takes history over HTTP, so a backfill waits until it has started."""
+
+    program = tool = "victoria-metrics"
+    waiting: tuple[Path, ...] = ()
+
+    def backfill(self, path: Path) -> None:
+        self.waiting += (path,)
+
+    def settings(self) -> list[str]:
+        return [
+            f"-promscrape.config={self.folder / 'prometheus.yml'}",
+            f"-storageDataPath={self.folder / 'data'}",
+            "-retentionPeriod=50y",
+            f"-httpListenAddr=127.0.0.1:{self.port}",
+        ]
+
+    def start(self) -> None:
+        super().start()
+        try:
+            for path in self.waiting:
+                get(f"{self.url}/api/v1/import/prometheus", path.read_bytes())
+            get(f"{self.url}/internal/force_flush")
+        except BaseException:
+            self.kill()
+            raise
+        self.waiting = ()

@@ -6,19 +6,31 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from netmend.sources.prometheus import client
+from benchmarks.prometheus_server import Prometheus3, Server, VictoriaMetrics
+from netmend.sources.prometheus import client, credentials
 
 
 @pytest.fixture(scope="session")
 def programs():
-    if not (shutil.which("prometheus") and shutil.which("promtool")):
-        pytest.skip("put prometheus and promtool on PATH; .ci/prometheus FOLDER unpacks them")
+    installed(Server)
+
+
+@pytest.fixture(scope="session", params=[Server, Prometheus3, VictoriaMetrics])
+def kind(request):
+    """Each kind of real server."""
+    return installed(request.param)
+
+
+def installed(kind):
+    if not (shutil.which(kind.program) and shutil.which(kind.tool)):
+        pytest.skip(f"put {kind.program} on PATH; .ci/prometheus FOLDER unpacks it and its tools")
+    return kind
 
 
 @pytest.fixture(autouse=True)
 def no_secrets_or_pauses(monkeypatch):
-    monkeypatch.delenv(client.TOKEN_VARIABLE, raising=False)
-    monkeypatch.delenv(client.PASSWORD_VARIABLE, raising=False)
+    monkeypatch.delenv(credentials.TOKEN_VARIABLE, raising=False)
+    monkeypatch.delenv(credentials.PASSWORD_VARIABLE, raising=False)
     monkeypatch.setattr(client, "FIRST_PAUSE", 0.001)
 
 

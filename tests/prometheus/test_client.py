@@ -13,7 +13,7 @@ import trustme
 import netmend
 from benchmarks.prometheus_server import free_port
 from netmend.cli.main import main
-from netmend.sources.prometheus import client, samples
+from netmend.sources.prometheus import client, credentials, samples
 from netmend.sources.prometheus.client import Client
 
 SECRET = "s3cret-value"
@@ -82,8 +82,8 @@ def test_secrets_come_from_files_or_the_environment(stand_in, tmp_path, monkeypa
     basic = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
     assert sent(Client(server.url, user="me", password_file=file)) == basic
     file.write_text("rotated")
-    monkeypatch.setenv(client.TOKEN_VARIABLE, "other")
-    monkeypatch.setenv(client.PASSWORD_VARIABLE, SECRET)
+    monkeypatch.setenv(credentials.TOKEN_VARIABLE, "other")
+    monkeypatch.setenv(credentials.PASSWORD_VARIABLE, SECRET)
     assert sent(by_file) == "Bearer rotated" and sent(Client(server.url)) == "Bearer other"
     assert sent(Client(server.url, user="me")) == basic
 
@@ -92,7 +92,9 @@ def test_secrets_come_from_files_or_the_environment(stand_in, tmp_path, monkeypa
 @pytest.mark.parametrize("code", [400, 401, 500])
 def test_no_secret_shows_even_if_the_server_echoes_it(stand_in, monkeypatch, caplog, code, user):
     server = stand_in(lambda r: (code, {"error": f"{r.headers['Authorization']} {SECRET}"}))
-    monkeypatch.setenv(client.PASSWORD_VARIABLE if user else client.TOKEN_VARIABLE, SECRET)
+    monkeypatch.setenv(
+        credentials.PASSWORD_VARIABLE if user else credentials.TOKEN_VARIABLE, SECRET
+    )
     source = netmend.Prometheus(server.url, "up", user=user)
     with caplog.at_level(logging.DEBUG), pytest.raises(netmend.NetmendError) as raised:
         netmend.fill(source)
@@ -104,7 +106,7 @@ def test_a_secret_in_the_wrong_place_is_not_repeated(stand_in, capsys, monkeypat
     server = stand_in(lambda _: (200, EMPTY))
     assert "no password" in failure(capsys, server.url.replace("//", f"//me:{SECRET}@"))
     assert "cannot read the token" in failure(capsys, server.url, "--token-file", SECRET)
-    monkeypatch.setenv(client.TOKEN_VARIABLE, f"{SECRET}\nsecond line")
+    monkeypatch.setenv(credentials.TOKEN_VARIABLE, f"{SECRET}\nsecond line")
     assert "one line" in failure(capsys, server.url)
     assert not server.requests
 
@@ -112,7 +114,7 @@ def test_a_secret_in_the_wrong_place_is_not_repeated(stand_in, capsys, monkeypat
 def test_a_redirect_is_not_followed(stand_in, capsys, monkeypatch):
     other = stand_in(lambda _: (200, EMPTY))
     server = stand_in(lambda _: (302, "", ("Location", f"{other.url}/login?next=x")))
-    monkeypatch.setenv(client.TOKEN_VARIABLE, SECRET)
+    monkeypatch.setenv(credentials.TOKEN_VARIABLE, SECRET)
     assert f"to {other.url}/login;" in failure(capsys, server.url)
     assert not other.requests
 
@@ -127,31 +129,79 @@ def test_a_private_authority_must_be_named(stand_in, capsys, tmp_path):
     assert Client(server.url, ca_file=tmp_path / "ca.pem").get("query", {}) == EMPTY["data"]
 
 
-def each_second(closed):
-    """A server with a sample every second. Prometheus 2's ranges are closed, and 3's are not."""
-
-    def answer(request):
-        end = round(float(request.parameters["time"]) * 1000)
-        start = end - int(request.parameters["query"].removeprefix("up[").removesuffix("ms]"))
-        times = range(start // 1000, end // 1000 + 1)
-        values = [[t, str(t)] for t in times if 1000 * t >= start + (not closed)]
-        return 200, {"status": "success", "data": {"result": [{"metric": {}, "values": values}]}}
-
-    return answer
+def each_second(request):
+    """A server with a sample every second."""
+    end = round(float(request.parameters["time"]) * 1000)
+    start = end - int(request.parameters["query"].removeprefix("up[").removesuffix("ms]"))
+    values = [[t, str(t)] for t in range(start // 1000, end // 1000 + 1) if 1000 * t >= start]
+    return 200, {"status": "success", "data": {"result": [{"metric": {}, "values": values}]}}
 
 
-@pytest.mark.parametrize("closed", [True, False])
-def test_chunks_lose_and_repeat_nothing(stand_in, monkeypatch, closed):
+def test_chunks_lose_and_repeat_nothing(stand_in, monkeypatch):
     monkeypatch.setattr(client, "MAX_ANSWER_BYTES", 20_000)
-    server = stand_in(each_second(closed))
+    server = stand_in(each_second)
     found = samples.fetch(Client(server.url), "up", 1000 * 10**6, 9000 * 10**6)
     assert found.values.tolist() == list(range(1001, 9001)) and len(server.requests) > 8
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        (422, "too many chunks (err-mimir-max-chunks-per-query)"),
+        (400, "too long a range (err-mimir-max-total-query-length)"),
+        (500, "grpc: received message larger than max"),
+        (413, None),
+    ],
+)
+def test_what_mimir_refuses_is_asked_for_in_parts(stand_in, code, reason):
+    def answer(request):
+        if "series" in request.path:
+            return 200, {"status": "success", "data": [{}]}
+        whole = each_second(request)
+        too_much = len(whole[1]["data"]["result"][0]["values"]) > 500
+        return (code, {"status": "error", "error": reason}) if too_much else whole
+
+    found = samples.fetch(Client(stand_in(answer).url, retries=0), "up", 0, 2000 * 10**6)
+    assert found.values.tolist() == list(range(1, 2001))
+
+
+def test_a_limit_that_no_request_meets_is_reported(stand_in, capsys):
+    server = stand_in(lambda _: (422, {"error": "err-mimir-max-series-per-query"}))
+    assert "max-series-per-query; narrow the selector" in failure(capsys, server.url)
+    assert len(server.requests) <= 20
+
+
+def test_headers_are_sent_as_given(stand_in, tmp_path):
+    server = stand_in(lambda _: (200, EMPTY))
+    (tmp_path / "headers").write_text("X-Scope-OrgID: a|b\r\nX-Other: 1\r\n")
+    lines = ["X-Scope-OrgID:a|b ", "X-Other: 1"]
+    for header in (lines, {"X-Scope-OrgID": "a|b", "X-Other": 1}, f"@{tmp_path}/headers"):
+        Client(server.url, header=header).get("query", {})
+        sent = server.requests[-1].headers
+        assert (sent["X-Scope-OrgID"], sent["X-Other"]) == ("a|b", "1")
+
+
+@pytest.mark.parametrize(
+    ("header", "words"),
+    [
+        (f"X-Scope-OrgID: other|{SECRET}", r"no tenant \*\*\*"),
+        (SECRET, "takes one line"),
+        (f"X-A: {SECRET}\r\nX-B: 1", "takes one line"),
+        ([f"X-A: {SECRET}", "x-a: 2"], "twice"),
+        (f"@{SECRET}", "cannot read the header file"),
+    ],
+)
+def test_a_headers_value_shows_in_no_message(stand_in, header, words):
+    own = Client(stand_in(lambda _: (400, {"error": f"no tenant {SECRET}"})).url, header=header)
+    with pytest.raises(netmend.NetmendError, match=words) as raised:
+        own.get("query", {})
+    assert SECRET not in "".join([*traceback.format_exception(raised.value), repr(own)])
 
 
 def test_too_many_samples_are_refused_early(stand_in, monkeypatch, capsys):
     monkeypatch.setattr(samples, "CHUNK_SAMPLES", 500)
     monkeypatch.setattr(samples, "MAX_SAMPLES", 100_000)
-    server = stand_in(each_second(True))
+    server = stand_in(each_second)
     assert "about 600,000 samples, past the limit" in failure(capsys, server.url)
     assert len(server.requests) == 1
 

@@ -1,4 +1,4 @@
-"""Past data, against a real Prometheus."""
+"""Past data, against real Prometheus 2 and 3 and VictoriaMetrics."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pytest
 
 import netmend
 from benchmarks.harness import simulated_traffic
-from benchmarks.prometheus_server import Server, sample_lines
+from benchmarks.prometheus_server import VictoriaMetrics, sample_lines
 from netmend.cli.main import main
 from netmend.status import WORDS
 
@@ -74,9 +74,14 @@ def all_series():
 
 
 @pytest.fixture(scope="module")
-def server(programs, tmp_path_factory):
-    # So low a limit makes the server refuse the longer chunks.
-    server = Server(tmp_path_factory.mktemp("past"), flags=["--query.max-samples=5000"])
+def server(kind, tmp_path_factory):
+    # Limits so low make the server refuse the longer chunks.
+    limit = (
+        "-search.maxSamplesPerQuery=45000"
+        if kind is VictoriaMetrics
+        else "--query.max-samples=5000"
+    )
+    server = kind(tmp_path_factory.mktemp("past"), flags=[limit])
     server.load(all_series())
     with server:
         yield server
@@ -91,10 +96,10 @@ def command(server, name, query, *more):
     return main([name, server.url, "--query", query, *span, *map(str, more)])
 
 
-def backfilled(folder, path, names, end=START + 2 * 86_400):
+def backfilled(kind, folder, path, names, end=START + 2 * 86_400):
     """The samples of each name, as a fresh server gives them once it has been backfilled."""
     subprocess.run(["promtool", "check", "metrics"], input=path.read_bytes(), check=True)
-    server = Server(folder)
+    server = kind(folder)
     server.backfill(path)
     with server:
         return [server.query(f"{name}[3d]", end) for name in names]
@@ -110,7 +115,7 @@ def test_a_round_trip_equals_filling_a_file(server, tmp_path):
     assert command(server, "fill", "traffic", "-o", tmp_path / "out.om") == 0
     names = {"netmend_traffic": "value"}
     names |= {f"netmend_traffic_{part}": part for part in ("lower", "upper", "status")}
-    *answers, raw = backfilled(tmp_path, tmp_path / "out.om", [*names, "traffic"])
+    *answers, raw = backfilled(type(server), tmp_path, tmp_path / "out.om", [*names, "traffic"])
     assert not raw and WORDS.index("filled") in expected["status"]
     for answer, column in zip(answers, names.values(), strict=True):
         assert len(answer) == 16
@@ -118,7 +123,10 @@ def test_a_round_trip_equals_filling_a_file(server, tmp_path):
             labels = {key: one["metric"][key] for key in ("source", "destination")}
             assert one["metric"]["job"] == "mesh"
             own = expected.filter(**labels).select("time", column).to_numpy()
-            np.testing.assert_array_equal(np.array(one["values"], float), own)
+            # VictoriaMetrics keeps 12 digits.
+            rounding = 1e-9 if isinstance(server, VictoriaMetrics) else 0
+            np.testing.assert_allclose(np.array(one["values"], float), own, rtol=rounding)
+            assert [at for at, _ in one["values"]] == own[:, 0].tolist()
 
 
 def test_a_month_comes_back_whole_and_a_short_hole_shows(server):
@@ -179,9 +187,10 @@ def test_labels_survive_as_they_are(server, tmp_path):
     table = filled.to_table()
     assert set(table["status"]) == set(ODD_LABELS) and set(table["time"]) == {"t"}
     assert (table["odd_status"] == "filled").sum() == len(ODD_LABELS)
-    (answer,) = backfilled(tmp_path, tmp_path / "odd.om", ["netmend_odd"])
-    original = [one["metric"] | {"__name__": "netmend_odd"} for one in server.query("odd", START)]
-    assert [one["metric"] for one in answer] == original
+    (answer,) = backfilled(type(server), tmp_path, tmp_path / "odd.om", ["netmend_odd"])
+    original = [one["metric"] for one in server.query("odd[2h]", START + 3600)]
+    assert len(answer) == len(original) == len(ODD_LABELS)
+    assert all(one["metric"] | {"__name__": "odd"} in original for one in answer)
     matched = netmend.fill(source(server, f"odd{{status={json.dumps(ODD_LABELS[0])}}}"))
     assert set(matched.values["status"]) == {ODD_LABELS[0]}
 
@@ -210,7 +219,7 @@ def test_evaluate_the_report_and_a_stream_read_a_server(server, tmp_path, capsys
 @pytest.mark.parametrize(
     ("query", "words"),
     [
-        ("traffic{job=}", "parse error"),
+        ("traffic{job=}", "unexpected"),
         ('traffic{job=~"("}', "error parsing regexp"),
         ("nothing", "has no samples from 2023-11-15T00:00:00Z"),
         ('{__name__=~"slow|jittered"}', "'jittered', 'slow'; take one at a time"),

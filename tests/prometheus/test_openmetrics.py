@@ -46,11 +46,20 @@ def test_any_label_stays_text(tmp_path_factory, label):
     ("data", "words"),
     [
         (np.array([[1, np.nan, 2.0]]), "needs dates and times"),
-        (table(START.replace(tzinfo=None)), "--timezone UTC"),
-        (table(**{"host": "a", "in bytes": 1.5, "in/bytes": 2.5}), "both be 'netmend_in_bytes'"),
+        (table(START.replace(tzinfo=None)), "UTC, with timezone="),
+        (table(**{"host": "a", "in bytes": 1.5, "in_bytes": 2.5}), "both be 'netmend_in_bytes'"),
     ],
 )
 def test_what_the_format_cannot_hold_is_refused(tmp_path, data, words):
     with pytest.raises(netmend.NetmendError, match=words):
         written(tmp_path, data)
     assert not list(tmp_path.iterdir())
+
+
+def test_names_that_differ_stay_different(tmp_path):
+    labels = {"host.name": "a", "host_name": "b", "host name": "c", "端口": "d", "设备": "e"}
+    data = table(**labels, größe=1.5, grüße=2.5)
+    families = written(tmp_path, data, keys=list(labels))
+    assert {"netmend_gr_f6__df_e", "netmend_gr_fc__df_e"} < set(families)
+    found = families["netmend_value"][0].labels
+    assert (found["host_2e_name"], found["host_name"], len(found)) == ("a", "b", 5)

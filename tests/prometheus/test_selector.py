@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netmend import NetmendError
-from netmend.sources.prometheus.selector import checked_selector
+from netmend.sources.prometheus.selector import checked_selector, halves
+from netmend.wording import in_command
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,26 @@ def test_any_label_may_be_matched(label):
     ],
 )
 def test_other_expressions_are_refused_with_what_to_use(query, advice):
-    with pytest.raises(NetmendError) as raised:
-        checked_selector(query)
-    assert str(raised.value).endswith(advice)
+    with in_command():
+        with pytest.raises(NetmendError) as raised:
+            checked_selector(query)
+        assert str(raised.value).endswith(advice)
+
+
+def test_python_callers_are_given_keywords():
+    with pytest.raises(NetmendError, match=r"use query='c', counter=True, sum_by=\['a', 'b'\]$"):
+        checked_selector("sum by (a, b) (rate(c[5m]))")
+
+
+def test_a_name_that_needs_quotes_gets_them():
+    assert checked_selector("net.io {a='{',}") == """{a='{',__name__="net.io"}"""
+    assert checked_selector("größe") == '{__name__="größe"}'
+
+
+def test_halves_are_even_and_short_however_many_series_there_are():
+    series = [{"job": "snmp", "if.name": f"eth{n}"} for n in range(1000)]
+    digits = "".join(rf"\\x{{3{n}}}" for n in range(5))
+    assert halves('up{job="snmp"}', series) == [
+        f'up{{job="snmp","if.name"{sign}"(?s:.*[{digits}].{{0}})"}}' for sign in ("=~", "!~")
+    ]
+    assert halves("up", series[:1]) == halves('{a="1" or b="2"}', series) == []

@@ -6,7 +6,7 @@ from typing import Any
 
 from netmend.errors import NetmendError
 
-_ACCESS = ("token_file", "user", "password_file", "ca_file", "timeout", "retries")
+_ACCESS = ("token_file", "user", "password_file", "ca_file", "header", "timeout", "retries")
 _OPTIONS = ("query", "start", "end", "name", *_ACCESS)
 
 
@@ -21,6 +21,7 @@ def add_source(parser: argparse.ArgumentParser, ranged: bool = True) -> None:
     add("--user", help="the user for basic authentication")
     add("--password-file", metavar="FILE", help="holds the password ($NETMEND_PROMETHEUS_PASSWORD)")
     add("--ca-file", metavar="FILE", help="the certificates to trust (the system's)")
+    add("--header", action="append", help="'X-Scope-OrgID: team', or @FILE of such lines")
     add("--timeout", type=float, metavar="SECONDS", help="the time limit of one request (60)")
     add("--retries", type=int, metavar="N", help="more tries while it is down or busy (3)")
 

@@ -1,7 +1,8 @@
 """OpenMetrics text for `promtool` to backfill, under names that no measurement has."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import IO
 
 import numpy as np
@@ -28,7 +29,14 @@ _PIECE_ROWS = 500_000
 def metric_name(name: str, derived: Sequence[str] = ()) -> str:
     """Increases and sums have names of their own, so that no query mixes them with the rest."""
     words = ["netmend", name.removesuffix("_total"), *derived]
-    return re.sub(r"[^a-zA-Z0-9_:]", "_", "_".join(words))
+    return _spelled_out("_".join(words).replace(" ", "_"), "[^a-zA-Z0-9_:]")
+
+
+def label_names(names: Collection[str]) -> dict[str, str]:
+    """What each label is called in the output. A space is `_`, unless that would join two."""
+    plain = {name: name.replace(" ", "_") for name in names}
+    counts = Counter(plain.values())
+    return {name: _label_name(own if counts[own] == 1 else name) for name, own in plain.items()}
 
 
 def write(mended: Mended, file: IO[bytes]) -> None:
@@ -66,7 +74,7 @@ def _stamps(dataset: Dataset) -> pl.Series:
         raise NetmendError("OpenMetrics needs dates and times, and the data has none; write CSV")
     if not time.zoned:
         raise NetmendError(
-            "OpenMetrics needs to know the times' zone; name it, as in --timezone UTC"
+            "OpenMetrics needs to know the times' zone; name it, such as UTC, with --timezone"
         )
     ticks = time.ticks
     return pl.Series(ticks / SECOND if (ticks % SECOND).any() else ticks // SECOND).cast(pl.String)
@@ -79,7 +87,7 @@ def _label_sets(dataset: Dataset) -> list[str]:
     for carried in layout.carried.values():
         if carried.rows.shape[1] == 1:
             columns.append(carried.gather((len(dataset.keys), 1)))
-    names = [_label_name(column.name) for column in columns]
+    names = list(label_names([column.name for column in columns]).values())
     _refuse_twins(names, [column.name for column in columns])
     pairs = [
         ["" if x in (None, "") else f'{name}="{_escaped(str(x))}"' for x in column.to_list()]
@@ -91,8 +99,13 @@ def _label_sets(dataset: Dataset) -> list[str]:
 
 def _label_name(name: str) -> str:
     """Names that begin with two underscores are Prometheus's own."""
-    plain = re.sub(r"[^a-zA-Z0-9_]", "_", name)
+    plain = _spelled_out(name, "[^a-zA-Z0-9_]")
     return plain if re.match(r"[a-zA-Z]|_[^_]", plain) else f"label_{plain}"
+
+
+def _spelled_out(name: str, unfit: str) -> str:
+    """With `_2e_` for a dot, and so on: names stay distinct, and no scrape alters them."""
+    return re.sub(unfit, lambda found: f"_{ord(found[0]):x}_", name)
 
 
 def _escaped(label: str) -> str:

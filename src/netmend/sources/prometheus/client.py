@@ -1,26 +1,27 @@
-"""Requests to the HTTP API: credentials, time limits, retries, and one clear line for a failure."""
+"""Requests to the HTTP API: time limits, retries, and one clear line for a failure."""
 
 import json
-import os
+import re
 import ssl
 import time
-from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from netmend.errors import NetmendError, check_non_negative, check_whole, require
+from netmend.sources.prometheus.credentials import SIGN_IN, Headers, authorization, extra_headers
 from netmend.storage import PathLike
 
-TOKEN_VARIABLE = "NETMEND_PROMETHEUS_TOKEN"
-PASSWORD_VARIABLE = "NETMEND_PROMETHEUS_PASSWORD"
 MAX_ANSWER_BYTES = 256 * 2**20
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # Seconds between tries; each pause doubles.
 _BUSY = (408, 429, 499, 500, 502, 503, 504)
-_SIGN_IN = f"give --token-file or set {TOKEN_VARIABLE}, or give --user and --password-file"
+# How Prometheus, VictoriaMetrics and Mimir say that a query is past one of their limits.
+_TOO_MUCH = re.compile(
+    r"too many samples|-search\.max\w*(Samples|[Ss]eries|Memory)|not enough memory"
+    r"|err-mimir-max-|larger than (the )?max"
+)
 
 Hook = Callable[[dict[str, Any]], Any] | None
 
@@ -34,12 +35,12 @@ class Unavailable(NetmendError):
 
 
 class TooMuch(NetmendError):
-    """The answer is too large, so a shorter range may succeed."""
+    """The answer is too large, so a shorter range or fewer series may succeed."""
 
 
 @dataclass(frozen=True)
 class Client:
-    """Holds no secret: each request reads it afresh, so that a rotated one is picked up."""
+    """Each request reads the secrets afresh, so that a rotated one is picked up."""
 
     url: str
     token_file: PathLike | None = None
@@ -48,6 +49,7 @@ class Client:
     ca_file: PathLike | None = None
     timeout: float = 60
     retries: int = 3
+    header: Headers = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         _check_url(self.url)
@@ -72,12 +74,12 @@ class Client:
     def _try(self, endpoint: str, parameters: dict[str, str], hook: Hook) -> Any:
         headers, secrets = self._credentials()
         if self._is_local:
-            headers["Accept-Encoding"] = "identity"  # Compressing costs more than the query.
+            headers["accept-encoding"] = "identity"  # Compressing costs more than the query.
 
         def quoted(text: object) -> str:
             """Another program's words, which may echo the request, as one short line."""
             line = str(text)
-            for secret in secrets:
+            for secret in sorted(secrets, key=len, reverse=True):
                 line = line.replace(secret, "***")
             return "".join(c if c.isprintable() else " " for c in line[:300])
 
@@ -127,7 +129,8 @@ class Client:
         said = f"{self.url} answered {code} {quoted(response.reason_phrase)}".rstrip()
         if code in (401, 403):
             signed = "authorization" in response.request.headers
-            raise NetmendError(f"{said}; {'check the token or password' if signed else _SIGN_IN}")
+            remedy = "check the token or password" if signed else SIGN_IN
+            raise NetmendError(f"{said}; {remedy}; a tenant is named with --header")
         if 300 <= code < 400:
             target = quoted(response.headers.get("location", "").partition("?")[0])
             raise NetmendError(
@@ -144,25 +147,22 @@ class Client:
         reason = answer.get("error")
         kind = quoted(response.headers.get("content-type", "an empty body").partition(";")[0])
         said += f": {quoted(reason)}" if reason else f" with {kind}, not the API's JSON"
+        if code == 413 or _TOO_MUCH.search(str(reason)):
+            raise TooMuch(f"{said}; narrow the selector, or raise the server's limit")
         if code in _BUSY:
             wait = response.headers.get("retry-after", "")
             raise Unavailable(f"{said}; try again later", float(wait) if wait.isdecimal() else 0)
-        if "too many samples" in str(reason):
-            raise TooMuch(f"{said}; narrow the selector")
         raise NetmendError(f"{said}; check {'the selector' if reason else 'the address and path'}")
 
     def _credentials(self) -> tuple[dict[str, str], list[str]]:
         """The request's headers, and the texts that no message may show."""
-        if self.user is not None:
-            if (password := _secret(self.password_file, PASSWORD_VARIABLE)) is None:
-                raise NetmendError(f"--user needs --password-file, or {PASSWORD_VARIABLE} set")
-            pair = b64encode(f"{self.user}:{password}".encode()).decode()
-            return {"Authorization": f"Basic {pair}"}, [pair, password]
-        if (token := _secret(self.token_file, TOKEN_VARIABLE)) is None:
-            return {}, []
-        if not (token.isascii() and token.isprintable()):
-            raise NetmendError("the token must be one line of ASCII text")
-        return {"Authorization": f"Bearer {token}"}, [token]
+        headers, hidden = extra_headers(self.header)
+        signed, secrets = authorization(self.token_file, self.user, self.password_file)
+        if signed is not None:
+            if "authorization" in headers:
+                raise NetmendError("an Authorization --header leaves no room for a token or --user")
+            headers["authorization"] = signed
+        return headers, hidden + secrets
 
     @property
     def _is_local(self) -> bool:
@@ -182,7 +182,7 @@ class Client:
 def _check_url(url: str) -> None:
     """The address is not repeated, since a wrong one may hold a secret."""
     if "@" in str(url) or "?" in str(url) or "#" in str(url):
-        raise NetmendError(f"the address must hold no password or query; {_SIGN_IN}")
+        raise NetmendError(f"the address must hold no password or query; {SIGN_IN}")
     try:
         parts = urlsplit(str(url))
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -190,20 +190,6 @@ def _check_url(url: str) -> None:
         usable = False
     if not usable:
         raise NetmendError("give the server's address in a form like http://localhost:9090")
-
-
-def _secret(file: PathLike | None, variable: str) -> str | None:
-    if file is None:
-        return os.environ.get(variable, "").strip() or None
-    # The name stays out of messages, in case the secret itself was given in its place.
-    try:
-        secret = Path(file).read_text("utf-8-sig").strip()
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", "it is not UTF-8 text")
-        raise NetmendError(f"cannot read the token or password file: {cause}") from None
-    if not secret:
-        raise NetmendError("the token or password file is empty")
-    return secret
 
 
 def _parsed(body: bytearray, hook: Hook) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from netmend import progress
 from netmend.errors import NetmendError
 from netmend.parsing.durations import DAY, SECOND
 from netmend.sources.prometheus.client import Client, TooMuch
+from netmend.sources.prometheus.selector import halves
 
 Labels = tuple[tuple[str, str], ...]
 NAME = "__name__"
@@ -31,7 +32,7 @@ class Samples:
 
     @classmethod
     def joined(cls, parts: list["Samples"]) -> "Samples":
-        """`parts` follow one another in time."""
+        """Of the `parts` that hold one series, each follows the last in time."""
         if len(parts) == 1:
             return parts[0]
         known: dict[Labels, int] = {}
@@ -83,20 +84,40 @@ def fetch(
 def _chunks(
     client: Client, selector: str, after: int, until: int, length: int
 ) -> Iterator[tuple[Samples, int]]:
-    """Each chunk with its last tick. Their length follows the density of the samples."""
-    longest = LONGEST_CHUNK
+    """Each chunk with its last tick. Their length follows the density of the samples.
+
+    What the server refuses is asked for in shorter ranges, and then in fewer series at a time,
+    since some limits count series, or whole blocks of samples however short the range.
+    """
+    selectors, longest = [selector], LONGEST_CHUNK
     while after < until:
-        stop = min(after + length, until)
-        try:
-            part = _chunk(client, selector, after, stop)
-        except TooMuch:
-            length = longest = (stop - after) // 2
-            if length < SECOND:
-                raise
-            continue
+        stop, parts = min(after + length, until), list[Samples]()
+        while len(parts) < len(selectors):
+            at = len(parts)
+            try:
+                parts.append(_chunk(client, selectors[at], after, stop))
+            except TooMuch:
+                if stop - after <= FIRST_CHUNK and (
+                    two := _halves(client, selectors[at], after, stop)
+                ):
+                    selectors[at : at + 1], longest = two, LONGEST_CHUNK
+                    continue
+                length = longest = (stop - after) // 2
+                if length < SECOND:
+                    raise
+                stop, parts = after + length, []
+        part = Samples.joined(parts)
         yield part, stop
         growth = min(CHUNK_SAMPLES / max(len(part.ticks), 1), 8)
         after, length = stop, min(max(int(length * growth), SECOND), longest)
+
+
+def _halves(client: Client, selector: str, after: int, until: int) -> list[str]:
+    span = {"start": f"{after / SECOND:.3f}", "end": f"{until / SECOND:.3f}"}
+    try:
+        return halves(selector, client.get("series", {"match[]": selector} | span))
+    except (TooMuch, AttributeError, KeyError, TypeError):
+        return []
 
 
 def _chunk(client: Client, selector: str, after: int, until: int) -> Samples:
