@@ -6,8 +6,11 @@ import subprocess
 from ipaddress import ip_address
 
 import numpy as np
+import polars as pl
 import pytest
-from samples import by_labels, read
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import by_labels, matrix_of, read
 
 from netmend import NetmendError
 
@@ -101,6 +104,112 @@ def test_the_newer_nfdump_layout(tmp_path):
         read(path)
 
 
+def nfdump(path, flows, router=False):
+    """`flows` are each a start and a length in seconds, the origin's number, and bytes."""
+    second, length, origin, size = zip(*flows, strict=True)
+    table = pl.DataFrame(
+        {
+            "firstSeen": pl.Series([EPOCH + s for s in second]).cast(int) * 1000,
+            "duration": length,
+            "srcAddr": [f"10.{n // 10}.{n % 10}.1" for n in origin],
+            "dstAddr": "10.99.0.1",
+            "bytes": size,
+        }
+        | ({"routerIP": [f"192.0.2.{n // 10}" for n in origin]} if router else {})
+    )
+    table.cast({"firstSeen": pl.Datetime("ms")}).write_csv(path / "flows.csv")
+    return path / "flows.csv"
+
+
+def test_a_flow_is_spread_over_the_time_that_it_lasts(tmp_path):
+    path = nfdump(tmp_path, [(150, 750, 0, 7500), (900, 0, 0, 7)])
+    assert matrix_of(read(path)).tolist() == [[1500, 3000, 3000, 7]]
+    record = goflow(150, "10.0.0.1", "10.0.1.1", 7500) | {"time_flow_end_ns": (EPOCH + 900) * 10**9}
+    path = write_lines(tmp_path / "flows.json", [record])
+    assert matrix_of(read(path)).tolist() == [[1500, 3000, 3000]]
+    record = {"as_src": 1, "bytes": 7500, "stamp_inserted": "2026-03-02 00:00:00"}
+    record |= {"timestamp_start": "2026-03-02 00:02:30.0", "timestamp_end": "2026-03-02 00:15:00.0"}
+    assert matrix_of(read(write_lines(path, [record]))).tolist() == [[1500, 3000, 3000]]
+
+
+FLOW = st.tuples(st.integers(0, 9000), st.integers(0, 4000), st.integers(0, 1), st.integers(1, 999))
+
+
+@given(st.lists(FLOW, min_size=1, max_size=9), st.sampled_from(["1min", "7min", "1h", "1d"]))
+def test_the_total_is_kept(tmp_path_factory, flows, step):
+    dataset = read(nfdump(tmp_path_factory.mktemp("flows"), flows), step=step)
+    assert np.nansum(matrix_of(dataset)) == pytest.approx(sum(flow[3] for flow in flows))
+
+
+def test_a_flow_across_the_wrap_of_its_exporters_clock_is_named(tmp_path):
+    with pytest.raises(NetmendError, match=r"line 3 .*4,294,967 s"):
+        read(nfdump(tmp_path, [(0, 1, 0, 5), (300, 4_294_967, 0, 5)]))
+
+
+def test_a_long_flow_does_not_vouch_for_a_busy_exporter(tmp_path):
+    flows = [(s, 1, 0, 10) for s in range(0, 3000, 5) if not 1000 <= s < 1800]
+    values = matrix_of(read(nfdump(tmp_path, [*flows, (0, 3000, 0, 1000)], router=True)))
+    np.testing.assert_equal(values[0], [700] * 3 + [nan] * 3 + [700] * 4)
+
+
+def test_with_no_exporter_named_a_steady_pair_that_drops_out_is_not_measured(tmp_path):
+    slots = np.arange(96)
+    active = {
+        0: slots >= 0,
+        1: (slots < 40) | (slots >= 45),
+        2: slots % 24 >= 6,
+        3: np.random.default_rng(0).random(96) < 0.7,
+        4: slots < 70,
+        5: (slots > 30) & (slots < 50),
+    }
+    flows = [(3600 * t, 9, n, 50) for n, own in active.items() for t in slots[own].tolist()]
+    expected = 50.0 * np.array(list(active.values()))
+    named = read(nfdump(tmp_path, flows, router=True), step="1h")
+    np.testing.assert_equal(matrix_of(named), expected)
+    dataset = read(nfdump(tmp_path, flows), step="1h")
+    expected[1, 40:45] = expected[4, 70:] = nan
+    np.testing.assert_equal(matrix_of(dataset), expected)
+    assert np.argwhere(dataset.measures["bytes"].inactive).tolist() == [[4, t] for t in slots[70:]]
+    assert "31 cells" in dataset.warnings[0] and "routerIP" in dataset.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("collector", "rates", "expected"),
+    [
+        ("goflow2", [0, 0, 50, 0, 50], [50] * 5),
+        ("goflow2", [0, 50, 0, 20, 0], [50, 50, nan, 20, 20]),
+        ("goflow2", [0] * 5, [1] * 5),
+        ("pmacct", [0, 50, 50, 50, 50], [50] * 5),
+        ("pmacct", [0, 1, 1, 1, 1], [nan, 1, 1, 1, 1]),
+    ],
+)
+def test_an_unstated_sampling_rate_is_the_exporters_own_or_a_gap(
+    tmp_path, collector, rates, expected
+):
+    def record(slot, rate, system):
+        own = {"bytes": 1, "sampling_rate": rate}
+        if collector == "goflow2":
+            return goflow(300 * slot, "", "", 0, f"192.0.2.{system}") | own | {"src_as": system}
+        stamp = f"2026-03-02 00:{5 * slot:02}:00"
+        return own | {"stamp_inserted": stamp, "as_src": system, "peer_ip_src": f"192.0.2.{system}"}
+
+    records = [record(t, rate, 1) for t, rate in enumerate(rates)]
+    records += [record(t, 1000, 2) for t in range(5)]
+    dataset = read(write_lines(tmp_path / "flows.json", records))
+    np.testing.assert_equal(matrix_of(dataset), [expected, [1000] * 5])
+    assert bool(dataset.warnings) == (not any(rates))
+
+
+def test_pmaccts_own_prefixes_are_kept_unless_a_length_is_asked_for(tmp_path):
+    record = {"stamp_inserted": "2026-03-02 00:00:00", "bytes": 1}
+    prefixes = [("10.1.2.128", 25), ("10.1.2.0", 25), ("10.0.0.0", 8), ("2001:db8::", 32)]
+    records = [record | {"net_dst": net, "mask_dst": mask} for net, mask in prefixes]
+    path = write_lines(tmp_path / "flows.json", records)
+    assert set(by_labels(read(path))) == {(f"{net}/{mask}",) for net, mask in prefixes}
+    coarse = {("10.1.0.0/16",): [2], ("10.0.0.0/8",): [1], ("2001:db8::/32",): [1]}
+    np.testing.assert_equal(by_labels(read(path, flows_by="/16")), coarse)
+
+
 @pytest.fixture
 def capture(tmp_path):
     """PACKETS as UDP in a pcap file, which the real collectors read with no network."""
@@ -122,18 +231,23 @@ def run(program, *arguments):
     return subprocess.check_output([program, *arguments], env=environment, timeout=60)
 
 
-def test_the_real_nfdump(tmp_path, capture):
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_the_real_nfdump(tmp_path, capture, form):
     (store := tmp_path / "store").mkdir()
     run("nfpcapd", "-r", capture, "-w", store)
-    (tmp_path / "flows.csv").write_bytes(run("nfdump", "-R", store, "-o", "csv"))
-    np.testing.assert_equal(by_labels(read(tmp_path / "flows.csv")), MATRIX)
+    (path := tmp_path / f"flows.{form}").write_bytes(run("nfdump", "-R", store, "-o", form))
+    np.testing.assert_equal(by_labels(read(path)), MATRIX)
 
 
-def test_the_real_pmacct(tmp_path, capture):
+@pytest.mark.parametrize("keys", ["src_host, dst_host", "src_net, dst_net, src_mask, dst_mask"])
+def test_the_real_pmacct(tmp_path, capture, keys):
+    (tmp_path / "networks").write_text("10.0.1.0/24\n10.0.2.0/24\n")
     settings = {
         "pcap_savefile": capture,
         "plugins": "print",
-        "aggregate": "src_host, dst_host",
+        "aggregate": keys,
+        "networks_file": tmp_path / "networks",
+        "pmacctd_net": "file",
         "print_output": "json",
         "print_output_file": tmp_path / "flows.json",
         "print_output_file_append": "true",

@@ -1,173 +1,158 @@
 """Flow records from nfdump, pmacct and goflow2, binned into a traffic matrix."""
 
-import ipaddress
-import re
-from typing import NamedTuple
+from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.parsing.columns import encode_labels, locate
-from netmend.parsing.durations import SECOND, parse_duration
+from netmend.parsing.columns import FILE, LINE, encode
+from netmend.parsing.durations import DAY
 from netmend.parsing.numbers import parse_numbers
 from netmend.parsing.options import Reading, as_names, listed
-from netmend.parsing.stamps import parse_stamps
-from netmend.slots.dataset import Dataset, Measure
-from netmend.slots.grid import place
+from netmend.slots.dataset import Dataset
 from netmend.slots.series import index_series
-from netmend.slots.steps import find_step
-from netmend.sources.long import LongLayout
+from netmend.sources.files.flow_dialects import Dialect, find_dialect
+from netmend.sources.files.flow_keys import flow_keys, labels
+from netmend.sources.files.flow_sampling import sampling_rates
+from netmend.sources.files.flow_silence import dropouts, silent_slots
+from netmend.sources.files.flow_times import Pieces, cut_into_slots
+from netmend.sources.long import from_long
+from netmend.sources.roles import Roles
 
-
-class Dialect(NamedTuple):
-    """A collector's column names. `routers` are the exporter and the next hop."""
-
-    collector: str
-    time: str
-    counts: tuple[str, str]
-    addresses: tuple[str, str]
-    systems: tuple[str, str]
-    routers: tuple[str, str]
-
-
-_COUNTS = ("bytes", "packets")
-_PMACCT = (_COUNTS, ("ip_src", "ip_dst"), ("as_src", "as_dst"), ("peer_ip_src", "peer_ip_dst"))
-_GOFLOW = (_COUNTS, ("src_addr", "dst_addr"), ("src_as", "dst_as"), ("sampler_address", "next_hop"))
-_NFDUMP = (_COUNTS, ("srcAddr", "dstAddr"), ("srcAS", "dstAS"), ("routerIP", "nextIP"))
-DIALECTS = (
-    Dialect("nfdump", "ts", ("ibyt", "ipkt"), ("sa", "da"), ("sas", "das"), ("ra", "nh")),
-    Dialect("nfdump", "firstSeen", *_NFDUMP),
-    Dialect("pmacct", "stamp_inserted", *_PMACCT),
-    Dialect("pmacct", "timestamp_start", *_PMACCT),
-    Dialect("goflow2", "time_flow_start_ns", *_GOFLOW),
-)
-DEFAULT_STEP = 300 * SECOND
-
-
-def find_dialect(table: pl.DataFrame) -> Dialect | None:
-    return next((d for d in DIALECTS if d.time in table and d.counts[0] in table), None)
+__all__ = ["find_dialect", "from_flows"]
 
 
 def from_flows(table: pl.DataFrame, dialect: Dialect, reading: Reading) -> Dataset:
-    """A flow counts in the slot where it starts.
+    """Each flow is spread over the slots that it lasts.
 
     A pair with no flow in a slot had no traffic, as long as each exporter that ever reports the
-    pair sent something in that slot. Otherwise the cell is missing.
+    pair was heard in that slot. Otherwise the cell is missing.
     """
-    table = _records(table, dialect)
-    table, names, grouping = _with_keys(table, dialect, reading.flows_by)
-    modes, keys, series = index_series(table, names, reading.all_pairs)
-    table, step = _with_slot_times(table, dialect, reading)
-    placement = place(table, "time", series, len(keys), Reading(step=step / SECOND))
-    shape = (len(keys), len(placement.axis.labels))
-    cells = series.astype(np.int64) * shape[1] + placement.slots
-    if reading.absent is None:
-        missing = _unreported(table, dialect.routers[0], series, placement.slots, shape)
-    else:
-        missing = np.full(shape, reading.absent == "missing")
-        missing.ravel()[cells] = False
-    measures = {}
-    for name, counts in _counts(table, dialect, reading).items():
-        totals = np.bincount(cells, counts, missing.size).reshape(shape)
-        measures[name] = Measure(np.where(missing, np.nan, totals))
-    note = f"{len(table):,} {dialect.collector} flow records, binned by {grouping}"
-    return Dataset(measures, keys, modes, placement.axis, LongLayout(), (note,))
-
-
-def _records(table: pl.DataFrame, dialect: Dialect) -> pl.DataFrame:
-    """Without pmacct's marker lines. A flow with no time cannot be placed."""
-    table = table.drop_nulls(dialect.counts[0])
-    if table.is_empty():
+    flows = dialect.fields(table).drop_nulls("bytes")  # pmacct's marker lines have none.
+    if flows.is_empty():
         raise NetmendError(f"the {dialect.collector} output holds no flow records")
-    unset = table[dialect.time].cast(pl.String).str.contains(r"^\s*(0000-|1970-01-01|0$)")
-    if unset.any():
-        raise NetmendError(
-            f"{locate(table, unset.arg_true()[0])}: the flow's time is unset, as it is in "
-            f"{unset.sum():,} records; filter them out, or have the exporter send start times"
+    keys, grouping = flow_keys(flows, dialect, reading.flows_by)
+    series = index_series(keys, keys.columns, reading.all_pairs)[2]
+    pieces, exporters = cut_into_slots(flows, reading), _exporters(flows)
+    ticks = pieces.times.dt.epoch("us").to_numpy()
+    owners = series if exporters is None else exporters
+    rates, unsampled = sampling_rates(flows, owners, ticks[pieces.last], dialect.collector)
+    dataset = _summed(flows, keys, series, pieces, rates, reading)
+
+    slots = np.searchsorted(dataset.time.ticks, ticks, side="right") - 1
+    cells, shape = (series[pieces.flows], slots), (len(dataset.keys), len(dataset.time.ticks))
+    lost, doubtful = np.zeros(shape, bool), np.zeros(shape, bool)
+    if reading.absent == "missing":
+        lost = _counted(cells, shape) == 0
+    elif reading.absent is None:
+        lost = _unheard(
+            cells, shape, pieces, np.zeros_like(series) if exporters is None else exporters
         )
-    return table
+        if exporters is None:
+            doubtful = _dropped_out(cells, dataset, ~lost.all(axis=0), pieces.step)
+    lost[tuple(own[np.isnan(rates)[pieces.flows]] for own in cells)] = True
+    note = f"{len(flows):,} {dialect.collector} flow records, binned by {grouping}"
+    warnings = _warnings(dialect, unsampled, int(doubtful.sum()))
+    dataset = _with_gaps(dataset, lost, doubtful, reading.extend)
+    return replace(dataset, notes=(note,), warnings=dataset.warnings + warnings)
 
 
-def _with_keys(
-    table: pl.DataFrame, dialect: Dialect, by: str | None
-) -> tuple[pl.DataFrame, list[str], str]:
-    if by is None:
-        numbered = any(
-            name in table and set(_labels(table[name]).unique()) - {"0"} for name in dialect.systems
-        )
-        by = "as" if numbered else "prefix" if dialect.addresses[0] in table else "router"
-    prefix = re.fullmatch(r"(?:prefix)?(?:/?(\d+)(?:,/?(\d+))?)?", by.lower())
-    sources = {"as": dialect.systems, "router": dialect.routers}.get(by.lower(), dialect.addresses)
-    if not (prefix or by.lower() in ("as", "router")):
-        raise NetmendError(f"--flows-by takes as, router, prefix or a length like /16, not {by!r}")
-    keys = {
-        key: _labels(table[name])
-        for key, name in zip(("origin", "destination"), sources, strict=True)
-        if name in table
+def _exporters(flows: pl.DataFrame) -> np.ndarray | None:
+    """Each flow's exporter by number, unless the records do not name any."""
+    routers = labels(flows, "src_router")
+    if routers is None or routers.is_in(["", "0.0.0.0", "::"]).all():
+        return None
+    return encode(routers)[1]
+
+
+def _summed(
+    flows: pl.DataFrame,
+    keys: pl.DataFrame,
+    series: np.ndarray,
+    pieces: Pieces,
+    rates: np.ndarray,
+    reading: Reading,
+) -> Dataset:
+    """The traffic in each cell, which is zero where there is no flow."""
+    names, known = (
+        as_names(reading.values or "bytes"),
+        [n for n in ("bytes", "packets") if n in flows],
+    )
+    if unknown := [name for name in names if name not in known]:
+        raise NetmendError(f"flows have the values {listed(known)}, not {listed(unknown)}")
+    counts = {
+        name: np.nan_to_num(parse_numbers(flows, name).floats * rates)[pieces.flows] * pieces.shares
+        for name in names
     }
-    if not keys:
-        raise NetmendError(f"the flows have no column {listed(sources)}; choose another --flows-by")
-    if prefix:
-        lengths = {4: int(prefix[1] or 24), 6: int(prefix[2] or 48)}
-        keys = {key: _networks(addresses, lengths) for key, addresses in keys.items()}
-        by = f"/{lengths[4]} prefix (/{lengths[6]} for IPv6)"
-    return table.with_columns(**keys), list(keys), "AS" if by == "as" else by
+    parts = pl.DataFrame(
+        {"time": pieces.times, "series": series[pieces.flows], "row": pieces.flows} | counts
+    )
+    sums = parts.group_by("time", "series", maintain_order=True).agg(
+        pl.first("row"), pl.sum(*counts)
+    )
+    origin = keys.with_columns(flows[name] for name in (LINE, FILE) if name in flows)
+    table = pl.DataFrame([sums["time"], *origin[sums["row"]], *sums.select(list(counts))])
+    step = timedelta(microseconds=pieces.step)
+    reading = replace(reading, step=step, absent="zero", extend=True, counter=False, repeats="sum")
+    return from_long(table, Roles("time", keys.columns, list(counts), []), reading)
 
 
-def _labels(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String).str.strip_chars().fill_null("")
+def _counted(cells: tuple[np.ndarray, np.ndarray], shape: tuple[int, int]) -> np.ndarray:
+    return np.bincount(np.ravel_multi_index(cells, shape), minlength=np.prod(shape)).reshape(shape)
 
 
-def _networks(addresses: pl.Series, lengths: dict[int, int]) -> pl.Series:
-    def network(text: str) -> str:
-        length = lengths[6 if ":" in text else 4]
-        return str(ipaddress.ip_network((text, length), strict=False)) if text else "none"
-
-    distinct, codes = encode_labels(addresses)
-    try:
-        return pl.Series([network(text) for text in distinct]).gather(codes)
-    except ValueError as error:
-        raise NetmendError(f"cannot bin by prefix: {error}; for nfdump, add -6") from error
-
-
-def _with_slot_times(
-    table: pl.DataFrame, dialect: Dialect, reading: Reading
-) -> tuple[pl.DataFrame, int]:
-    stamps = parse_stamps(table, dialect.time, reading)
-    step = DEFAULT_STEP
-    if reading.step is not None:
-        step = parse_duration(reading.step)
-    elif dialect.time == "stamp_inserted" and len(stamps.ticks) > 1:
-        step = find_step(stamps.ticks, stamps.codes, np.zeros(len(table), np.int32)) or step
-    starts = stamps.ticks - (stamps.ticks + stamps.offset) % step
-    zone = (reading.timezone or "UTC") if stamps.zoned else None
-    times = pl.Series(starts).cast(pl.Datetime("us", zone)).gather(stamps.codes)
-    return table.with_columns(time=times), step
-
-
-def _counts(table: pl.DataFrame, dialect: Dialect, reading: Reading) -> dict[str, np.ndarray]:
-    """goflow2 alone leaves its counts unscaled by the sampling rate."""
-    columns = {new: old for new, old in zip(_COUNTS, dialect.counts, strict=True) if old in table}
-    wanted = as_names(reading.values or "bytes")
-    if unknown := [name for name in wanted if name not in columns]:
-        raise NetmendError(f"flows have the values {listed(list(columns))}, not {listed(unknown)}")
-    scale = np.ones(1)
-    if dialect.collector == "goflow2" and "sampling_rate" in table:
-        scale = np.fmax(parse_numbers(table, "sampling_rate").floats, 1)
-    return {name: parse_numbers(table, columns[name]).floats * scale for name in wanted}
-
-
-def _unreported(
-    table: pl.DataFrame, column: str, series: np.ndarray, slots: np.ndarray, shape: tuple[int, int]
+def _unheard(
+    cells: tuple[np.ndarray, np.ndarray],
+    shape: tuple[int, int],
+    pieces: Pieces,
+    exporters: np.ndarray,
 ) -> np.ndarray:
-    exporters = encode_labels(table[column])[1] if column in table else np.zeros_like(series)
-    reporting = np.zeros((exporters.max() + 1, shape[1]), bool)
-    reporting[exporters, slots] = True
-    carries = np.zeros((len(reporting), shape[0]), bool)
-    carries[exporters, series] = True
-    missing = np.zeros(shape, bool)
-    missing[:, ~reporting.any(axis=0)] = True
-    for pairs, sent in zip(carries, reporting, strict=True):
-        missing[pairs] |= ~sent
-    return missing
+    """The cells of each exporter's pairs while it was silent, and every cell while all were."""
+    series, slots = cells
+    lost, nobody = np.zeros(shape, bool), np.ones(shape[1], bool)
+    senders = exporters[pieces.flows]
+    for own in np.split(np.argsort(senders, kind="stable"), np.cumsum(np.bincount(senders))[:-1]):
+        flowing, ending = (
+            np.bincount(slots[x], minlength=shape[1]) for x in (own, own[pieces.last[own]])
+        )
+        silent = silent_slots(flowing, ending)
+        lost[np.unique(series[own])] |= silent
+        nobody &= silent
+    return lost | nobody
+
+
+def _dropped_out(
+    cells: tuple[np.ndarray, np.ndarray], dataset: Dataset, heard: np.ndarray, step: int
+) -> np.ndarray:
+    """Steady pairs that fall silent, and all the pairs of a steady origin that does."""
+    (series, slots), origins = cells, dataset.keys[:, 0]
+    pairs = _counted(cells, (len(origins), len(heard)))
+    whole = _counted((origins[series], slots), (origins.max() + 1, len(heard)))
+    return dropouts(pairs, heard, DAY // step) | dropouts(whole, heard, DAY // step)[origins]
+
+
+def _with_gaps(dataset: Dataset, lost: np.ndarray, doubtful: np.ndarray, extend: bool) -> Dataset:
+    """A pair that drops out for good may really have ended, so nothing is invented there."""
+    gaps = lost | doubtful
+    begun, goes_on = (
+        np.logical_or.accumulate(~gaps[:, ::way], axis=1)[:, ::way] for way in (1, -1)
+    )
+    inactive = doubtful & ~(begun & goes_on | extend)
+    measures = {
+        name: replace(measure, values=np.where(gaps, np.nan, measure.values), inactive=inactive)
+        for name, measure in dataset.measures.items()
+    }
+    return replace(dataset, measures=measures)
+
+
+def _warnings(dialect: Dialect, unsampled: int, doubtful: int) -> tuple[str, ...]:
+    warnings = {
+        f"{unsampled:,} records come from exporters that never state a sampling rate, while others "
+        "do; they count as unsampled": unsampled,
+        f"steady traffic drops to nothing in {doubtful:,} cells, which were taken as a silent "
+        f"exporter's; to be sure, export {dialect.columns['src_router'][0]!r} too, or pass "
+        "--absent zero": doubtful,
+    }
+    return tuple(text for text, count in warnings.items() if count)
