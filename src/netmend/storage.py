@@ -2,7 +2,6 @@
 
 import json
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +32,22 @@ def atomic_path(target: PathLike) -> Iterator[Path]:
         raise NetmendError(f"cannot write {target}: {error.strerror or error}") from error
 
 
+@contextmanager
+def atomic_folder(target: PathLike) -> Iterator[Path]:
+    """Yield a scratch folder, which becomes the target. That must be new or empty."""
+    path = Path(target).resolve()
+    try:
+        with TemporaryDirectory(prefix=".netmend-", dir=path.parent) as folder:
+            scratch = Path(folder, path.name)
+            scratch.mkdir()
+            yield scratch
+            if path.exists():
+                scratch.chmod(path.stat().st_mode)
+            scratch.replace(path)
+    except OSError as error:
+        raise NetmendError(f"cannot write {target}: {error.strerror or error}") from error
+
+
 def save_archive(
     path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
@@ -53,7 +68,7 @@ def load_archive(
         found_kind, found_version = header["kind"], int(header["version"])
     except OSError as error:
         raise NetmendError(f"cannot read {path}: {error.strerror or error}") from error
-    except (zipfile.BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
+    except Exception as error:  # NumPy and zipfile fail in many ways on a damaged file.
         raise NetmendError(f"{path} is damaged or is not a netmend {kind}: {error}") from error
     if found_kind != kind:
         raise NetmendError(f"{path} holds a netmend {found_kind}, not a {kind}")

@@ -1,5 +1,6 @@
 """Value columns as numbers. Text is parsed a whole column at a time, never guessed by row."""
 
+import logging
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -11,9 +12,14 @@ from netmend.errors import NetmendError
 from netmend.parsing.columns import is_text, locate, on_every_core
 from netmend.parsing.units import in_base_units, split_units
 
+log = logging.getLogger("netmend")
+
 EXACT_FLOATS = 2**53
 # "U" is rrdtool's unknown, and words that begin with # are spreadsheet errors.
 _MISSING = r"(?i)^(|-+|–|—|\?|u|na|n/a|-?nan|null|none|nil|missing|undefined|<na>|\\n|#.*)$"
+# What a probe writes in place of a number when its test fails.
+_FAILED = r"(?i)^\W*([a-z].*\b)?(err\b|error|fail|time(d )?-?out|unreachable|refused|denied|unknown"
+_FAILED += r"|cannot|could not|unable|no (data|such|reply|response|route))"
 _SPACES = "[ \xa0\u202f'’]"
 
 
@@ -25,6 +31,10 @@ class Numbers(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Numbers":
         return Numbers(self.floats[rows], None if self.exact is None else self.exact[rows])
+
+
+def is_missing(cell: str) -> bool:
+    return bool(re.match(_MISSING, cell))
 
 
 def looks_numeric(column: pl.Series) -> bool:
@@ -70,7 +80,7 @@ def parse_numbers(table: pl.DataFrame, name: str, decimal: str | None = None) ->
         source = column.cast(pl.String)
         column = on_every_core(source, lambda c: c.cast(pl.Float64, strict=False))
         if decimal == "," or column.null_count() > source.null_count():
-            text, units = _present(source), None
+            text, units = _without_failures(table, _present(source)), None
             if has_units(source):
                 text, units = split_units(text)
             source = _plain(table, text.alias(name), decimal)
@@ -102,6 +112,17 @@ def _integers(source: pl.Series, floats: np.ndarray) -> np.ndarray | None:
 def _present(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String).str.strip_chars()
     return text.set(text.str.contains(_MISSING).fill_null(False), None)
+
+
+def _without_failures(table: pl.DataFrame, text: pl.Series) -> pl.Series:
+    if not (failed := text.str.contains(_FAILED).fill_null(False)).any():
+        return text
+    row = failed.arg_true()[0]
+    log.warning(
+        "%s: %d cells of error text are taken as gaps, such as %r (%s).",
+        *(text.name, failed.sum(), text[row], locate(table, row)),
+    )
+    return text.set(failed, None)
 
 
 def _plain(table: pl.DataFrame, text: pl.Series, decimal: str | None) -> pl.Series:

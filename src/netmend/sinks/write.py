@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 
 from netmend.errors import NetmendError, require
 from netmend.slots.dataset import Mended
-from netmend.sources.files.paths import COMPRESSORS, format_of
+from netmend.sources.files.paths import COMPRESSORS, format_of, signature_of
 from netmend.storage import PathLike, atomic_path
 
 if TYPE_CHECKING:
@@ -41,7 +41,10 @@ def check_target(
 ) -> None:
     """Refuse, before any work is done, a file that cannot be written or is one of the inputs."""
     path = Path(target)
-    if path.is_dir() or not path.resolve().parent.is_dir():
+    if path.is_dir() and wants_copies(target, inputs):
+        if any(path.iterdir()):
+            raise NetmendError(f"{target} is not empty; name a new folder for the mended copies")
+    elif path.is_dir() or not path.resolve().parent.is_dir():
         fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
         raise NetmendError(f"cannot write {target}: {fault}")
     if not overwrite and path.exists():
@@ -52,9 +55,23 @@ def check_target(
                 )
 
 
+def wants_copies(target: PathLike, inputs: Sequence[PathLike]) -> bool:
+    """Whether the inputs are RRD files or dumps, and the target is a folder or an .rrd file."""
+    path = Path(target)
+    if not inputs or is_stream(target):
+        return False
+    is_folder = path.is_dir() or not (format_of(target) or path.exists())
+    if not (is_folder or format_of(target) == "rrd"):
+        return False
+    first = Path(inputs[0])
+    return first.is_file() and "rrd" in (format_of(first), signature_of(first))
+
+
 def output_format(target: PathLike) -> str:
     """Refuses a format that cannot be written, so that it can be asked before any work."""
     kind = "csv" if is_stream(target) else format_of(target)
+    if kind == "rrd":
+        raise NetmendError(f"{target} can only be the mended copy of an .rrd file, made with -o")
     if kind not in _TABLES | _WHOLE:
         endings = ", ".join(f".{name}" for name in _TABLES | _WHOLE)
         raise NetmendError(f"cannot tell a format from the name {target}; end it in {endings}")
@@ -126,8 +143,16 @@ def _spooled(stream: IO[bytes]) -> Iterator[IO[bytes]]:
     """Python does the writing, since Polars reports a closed pipe as just any OSError."""
     with io.BytesIO() as spool:
         yield spool
-        stream.write(spool.getvalue())
-        stream.flush()
+        try:
+            stream.write(spool.getvalue())
+            stream.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            # Python would try the rest again, and complain again, when it closes the stream.
+            with Path(os.devnull).open("wb") as nothing:
+                os.dup2(nothing.fileno(), stream.fileno())
+            raise NetmendError(f"cannot write the output: {error.strerror}") from error
 
 
 def _writer(name: str) -> Callable[..., None]:

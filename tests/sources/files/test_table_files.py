@@ -15,7 +15,7 @@ from samples import assert_is_traffic, by_labels, long_table, long_text, matrix_
 import netmend
 from netmend import NetmendError
 from netmend.parsing.options import Reading
-from netmend.sources.files import json_lines
+from netmend.sources.files import guards, json_lines
 from netmend.sources.files import paths as sources
 
 AS_SAVED = {
@@ -47,7 +47,10 @@ def test_csv_as_people_save_it(tmp_path, change):
     [
         (lambda t: t + "2026-03-02 04:00:00,a,b\n", "line 142 .* 3 fields"),
         (lambda t: t + "2026-03-02 04:00:00,a,b,1,2\n", "line 142 .* 5 fields"),
-        (lambda t: "Title\n\n" + t + "Total,a,b,9\n", "line 144 .*'Total'"),
+        (lambda t: "Title\n\n" + t + "soon,a,b,9\n2026-03-02 04:00:00,a,b,1", "line 144 .*'soon'"),
+        (lambda t: t + ",a,b,9\n", "line 142 "),
+        (lambda t: t + "2026-03-02 04:00:00,Paris, France,b,9\n", "line 142 .* 5 fields"),
+        (lambda t: t + "2026-03-02 04:00:00,zz,9\n", "line 142 .* 3 fields"),
         (lambda t: t.replace("destination", "origin"), "more than once"),
         (lambda t: t.partition("\n")[0], "no rows"),
         (lambda t: "", "empty"),
@@ -103,8 +106,18 @@ def test_any_label_survives_csv_and_never_starts_a_formula(tmp_path_factory, lab
     path = tmp_path_factory.mktemp("labels") / "t.csv"
     rows = [(t, label, 1.5) for t in range(3) for label in labels]
     netmend.fill(pl.DataFrame(rows, ["time", "node", "value"], orient="row"), out=path)
-    assert not any(row[1][0] in "=@" for row in csv.reader(io.StringIO(path.read_text())))
+    for _, cell, *_ in csv.reader(io.StringIO(path.read_text())):
+        assert cell[0] not in "=@+-" or not cell[1:].strip("0.,")
     assert set(read(path, keys="node", values="value").modes[0].labels) == set(labels)
+
+
+@pytest.mark.parametrize(
+    ("label", "written"),
+    [("+1+1", "'+1+1"), ("-2*3", "'-2*3"), ("-\n1+A1", "'-\n1+A1"), ("-5", "-5")],
+)
+def test_a_label_that_would_be_computed_gets_an_apostrophe(tmp_path, label, written):
+    netmend.fill(long_table().with_columns(origin=pl.lit(label)), out=tmp_path / "t.csv")
+    assert pl.read_csv(tmp_path / "t.csv", infer_schema=False)["origin"][0] == written
 
 
 @pytest.mark.parametrize("label", ["=1+1", "{=A1}", "<r><t>x</t></r>", "http://a.example", "007"])
@@ -231,7 +244,7 @@ def test_a_damaged_file_gets_a_message(tmp_path, ending):
 
 
 def test_input_past_the_size_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_BYTES", 2000)
+    monkeypatch.setattr(guards, "MAX_BYTES", 2000)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(long_text().encode()))
     with pytest.raises(NetmendError, match="limit"):
         read(tmp_path / "t.csv.gz")

@@ -5,19 +5,39 @@ from typing import IO
 
 import polars as pl
 
+from netmend.parsing.columns import is_text
 from netmend.sources.files.delimited import FORMULA
+
+_RISKY = re.compile(f"^('*{FORMULA})")
 
 
 def write(table: pl.DataFrame, file: IO[bytes], separator: str = ",", header: bool = True) -> None:
-    risky = f"^('*{FORMULA})"
-    table = table.rename(lambda name: re.sub(risky, r"'\1", name))
-    for column in table:
-        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            if _distinct(column).str.contains(risky).any():
-                table = table.with_columns(column.cast(pl.String).str.replace(risky, "'${1}"))
-        elif column.dtype == pl.Datetime:
-            table = table.with_columns(as_iso_text(column))
-    table.write_csv(file, separator=separator, include_header=header)
+    columns = [_as_cells(column) for column in table]
+    pl.DataFrame(columns).write_csv(file, separator=separator, include_header=header)
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if _RISKY.match(column.name):
+        column = column.alias(f"'{column.name}")
+    if column.dtype.is_numeric():
+        return column
+    if column.dtype == pl.Datetime:
+        return as_iso_text(column)
+    column = as_flat(column)
+    if is_text(column) and _distinct(column).str.contains(_RISKY.pattern).any():
+        return column.cast(pl.String).str.replace(_RISKY.pattern, "'${1}")
+    return column
+
+
+def as_flat(column: pl.Series) -> pl.Series:
+    """Lists, such as Zabbix's tags, as JSON text, and whatever else a cell cannot hold as text."""
+    if column.dtype.is_nested():
+        text = column.alias("x").to_frame().to_struct().struct.json_encode()
+        text = text.str.strip_prefix('{"x":').str.strip_suffix("}")
+        return text.set(column.is_null(), None).alias(column.name)
+    if column.dtype in (pl.Binary, pl.Duration, pl.Object):
+        return pl.Series(column.name, [None if x is None else str(x) for x in column], pl.String)
+    return column
 
 
 def _distinct(column: pl.Series) -> pl.Series:

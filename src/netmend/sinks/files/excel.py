@@ -1,7 +1,9 @@
 """Excel workbooks, through XlsxWriter, which is twice as fast at it as openpyxl."""
 
+import io
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import polars as pl
@@ -10,7 +12,7 @@ from netmend.errors import NetmendError, require
 from netmend.parsing.columns import is_text
 from netmend.parsing.durations import DAY
 from netmend.parsing.stamps import DAYS_TO_1970
-from netmend.sinks.files.delimited import as_iso_text
+from netmend.sinks.files.delimited import as_flat, as_iso_text
 
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
 _SHOWN_AS = {pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Date: "yyyy-mm-dd"}
@@ -30,7 +32,19 @@ def write(table: pl.DataFrame, file: IO[bytes]) -> None:
             f"{len(table):,} rows of {table.width:,} columns do not fit a sheet "
             f"({MAX_ROWS:,} by {MAX_COLUMNS:,}); write .csv or .parquet"
         )
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
+    # XlsxWriter complains again at exit about a file that it could not finish, so Python writes it.
+    with TemporaryDirectory(prefix="netmend-") as scratch:
+        spool = io.BytesIO()
+        settings = {"constant_memory": True, "use_zip64": True, "tmpdir": scratch}
+        try:
+            _write_book(table, xlsxwriter.Workbook(spool, settings))
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from error
+        file.write(spool.getvalue())
+
+
+def _write_book(table: pl.DataFrame, book: Any) -> None:
+    with book:
         sheet = book.add_worksheet("filled")
         for at, column in enumerate(table):
             sheet.write_string(0, at, column.name)
@@ -45,6 +59,7 @@ def write(table: pl.DataFrame, file: IO[bytes]) -> None:
 
 def _cells(column: pl.Series, sheet: Any) -> tuple[Callable[..., Any], Iterable[Any]]:
     """A column's cells, and how each is written. Text never becomes a formula or a link."""
+    column = as_flat(column)
     if getattr(column.dtype, "time_zone", None):
         column = as_iso_text(column)
     elif type(column.dtype) in _SHOWN_AS:

@@ -1,39 +1,45 @@
 """MATLAB files, through SciPy: plain arrays, and the Tensor Toolbox's tensor and sptensor."""
 
 import io
-import zlib
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from netmend.cells import Cells
-from netmend.errors import NetmendError, require
+from netmend.errors import require
 from netmend.parsing.options import Reading
 from netmend.slots.dataset import Dataset
+from netmend.sources.files.guards import check_cells, dense, refusing_damage
 from netmend.sources.files.numpy_files import from_arrays
 from netmend.sources.files.paths import RawFile
 
 
 def read(source: RawFile, reading: Reading) -> Dataset:
     matlab = require("scipy.io.matlab", "files")
-    try:
+    with refusing_damage(source.name, "a MATLAB file saved with the option -v7"):
+        listing = matlab.whosmat(io.BytesIO(source.data))
+        cells = sum(prod(shape) for _, shape, kind in listing if kind != "sparse")
+        check_cells(source.name, cells, len(source.data))
         variables = matlab.loadmat(io.BytesIO(source.data))
-    except (matlab.MatReadError, NotImplementedError, OSError, ValueError, zlib.error) as error:
-        raise NetmendError(
-            f"cannot read {source.name}; in MATLAB, save it again with the option -v7"
-        ) from error
-    arrays = {name: _array(item) for name, item in variables.items() if not name.startswith("__")}
+        arrays = {
+            name: _array(item, source.name)
+            for name, item in variables.items()
+            if not name.startswith("__")
+        }
     return from_arrays(arrays, source.name, reading)
 
 
-def _array(item: Any) -> np.ndarray:
+def _array(item: Any, name: str) -> np.ndarray:
     if hasattr(item, "tocoo"):
         sparse = item.tocoo()
-        return Cells(np.column_stack([sparse.row, sparse.col]), sparse.data, item.shape).to_array()
+        coords = np.column_stack([sparse.row, sparse.col])
+        return dense(name, Cells(coords, sparse.data, item.shape))
     fields = set(item.dtype.names or ())
     if {"data", "size"} <= fields:
         return item["data"].item()
     if {"subs", "vals", "size"} <= fields:
         subs, vals, size = (item[name].item() for name in ("subs", "vals", "size"))
-        return Cells(subs.astype(int) - 1, vals.ravel(), tuple(size.astype(int).flat)).to_array()
+        shape = tuple(size.astype(int).flat)
+        return dense(name, Cells(subs.astype(int) - 1, vals.ravel(), shape))
     return item

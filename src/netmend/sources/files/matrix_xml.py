@@ -12,6 +12,7 @@ import polars as pl
 from netmend.errors import NetmendError
 from netmend.parsing.columns import FILE
 from netmend.parsing.options import listed
+from netmend.sources.files.guards import refusing_damage
 from netmend.sources.files.paths import RawFile
 
 _SCHEMA = dict.fromkeys(("origin", "destination", "value"), pl.String)
@@ -54,13 +55,11 @@ def _stated(steps: set[str]) -> str | None:
 
 
 def _read(source: RawFile) -> Matrix:
-    try:
+    with refusing_damage(source.name, "well-formed XML"):
         root = ElementTree.fromstring(source.data)
-    except ElementTree.ParseError as error:
-        raise NetmendError(f"{source.name} is not well-formed XML: {error}") from error
     reader = {"TrafficMatrixFile": _totem, "network": _sndlib}.get(root.tag.rpartition("}")[2])
     if reader is None:
-        raise NetmendError(f"{source.name} is neither a TOTEM nor an SNDlib traffic matrix")
+        raise NetmendError(f"{source.name} is no TOTEM or SNDlib matrix, nor rrdtool's XML")
     matrix = reader(root)
     found = re.search(_STAMP, matrix.time) or re.search(_STAMP, PurePath(source.name).name)
     if not found:

@@ -6,16 +6,17 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from netmend.errors import NetmendError
 from netmend.parsing.options import Reading
+from netmend.sources.files.guards import check_cells, refusing_damage
 from netmend.sources.files.paths import RawFile
 
 
 def read(source: RawFile, reading: Reading) -> pl.DataFrame:
-    try:
+    with refusing_damage(source.name, "Parquet"):
+        scan = pl.scan_parquet(source.data)
+        cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
+        check_cells(source.name, cells, len(source.data))
         table = pl.read_parquet(source.data)
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise NetmendError(f"{source.name} is damaged or is not Parquet: {error}") from error
     return tidied(table, source.name)
 
 

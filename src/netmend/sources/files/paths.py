@@ -10,26 +10,34 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 from netmend.errors import NetmendError
+from netmend.sources.files.guards import MAX_BYTES, check_bytes
+from netmend.sources.files.signatures import SIGNATURE_BYTES, format_by_signature
 from netmend.storage import PathLike
 
 Paths = PathLike | Sequence[PathLike]
 
 COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-MAX_BYTES = 4 * 2**30
+DAMAGE = (OSError, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+MAX_PASSED_OVER = 100_000
 _FORMATS = {"csv": "csv", "tsv": "tsv", "tab": "tsv", "parquet": "parquet", "pq": "parquet"}
 _FORMATS |= {"json": "jsonl", "jsonl": "jsonl", "ndjson": "jsonl", "xlsx": "xlsx", "xlsm": "xlsx"}
-_FORMATS |= {name: name for name in ("npy", "npz", "mat", "tns", "xml", "om")}
-_DAMAGE = (OSError, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+_FORMATS |= {name: name for name in ("npy", "npz", "mat", "tns", "xml", "om", "rrd")}
+_TAR = r"\.(tar(\.\w+)?|tgz|tbz2?)$"
 
 
-class RawFile(NamedTuple):
+@dataclass
+class RawFile:
+    """A file's bytes. Its reader lists in `passed_over` the lines that are not data."""
+
     name: str
     data: bytes
+    passed_over: list[tuple[int, str]] = field(default_factory=list)
 
     def text(self, encoding: str) -> str:
         try:
@@ -46,6 +54,15 @@ class RawFile(NamedTuple):
         plain = encoding == "utf-8" and self.data.isascii()
         return self.data if plain else self.text(encoding).encode()
 
+    def pass_over(self, line: int, text: str) -> None:
+        self.passed_over.append((line, " ".join(text[:200].split())[:60]))
+        if len(self.passed_over) > MAX_PASSED_OVER:
+            line, text = self.passed_over[0]
+            raise NetmendError(
+                f"{self.name} has more than the limit of {MAX_PASSED_OVER:,} lines that are not "
+                f"data, such as line {line}, {text!r}; delete them, or see --format"
+            )
+
 
 def format_of(name: PathLike) -> str | None:
     """The format that a file's name stands for, under any compression suffix."""
@@ -57,11 +74,10 @@ def format_of(name: PathLike) -> str | None:
 def expand(paths: Paths) -> list[Path]:
     """The files that the paths stand for, each once. In a folder, only known formats count."""
     files: list[Path] = []
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+    for given in _each(paths):
         path = Path(given).expanduser()
         if path.is_dir():
-            inside = (file for file in path.rglob("*") if file.is_file())
-            found = [file for file in inside if _is_data(file.relative_to(path))]
+            found = _data_files(path)
         elif path.exists() or str(path) == "-":
             found = [path]
         else:
@@ -73,50 +89,92 @@ def expand(paths: Paths) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
+def relative_names(names: Iterable[str], paths: Paths) -> list[str]:
+    """Each file's path from the folder or archive that was given, or that holds them all."""
+    files = [Path(os.path.abspath(name)) for name in names]  # noqa: PTH100 (links are not followed)
+    given = (Path(os.path.abspath(Path(path).expanduser())) for path in _each(paths))  # noqa: PTH100
+    folders = {folder for file in files for folder in file.parents}
+    root = os.path.commonpath([*(file.parent for file in files), *folders.intersection(given)])
+    return [file.relative_to(root).as_posix() for file in files]
+
+
+def _each(paths: Paths) -> Sequence[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """Tools keep notes beside their RRD files, and MRTG keeps pages and graphs beside its logs."""
+    files = [f for f in folder.rglob("*") if f.is_file() and not _is_hidden(f.relative_to(folder))]
+    return (
+        [file for file in files if format_of(file) == "rrd"]
+        or [file for file in files if _is_data(PurePath(file.name))]
+        or [file for file in files if file.suffix in (".log", ".txt", "") and signature_of(file)]
+    )
+
+
+def signature_of(file: Path) -> str | None:
+    """The monitoring tool's format that a file begins like, if it can be read."""
+    try:
+        with COMPRESSORS.get(file.suffix.lower(), Path).open(file, "rb") as stream:
+            return format_by_signature(stream.read(SIGNATURE_BYTES))
+    except DAMAGE:
+        return None
+
+
 def open_sources(files: Sequence[Path]) -> Iterator[RawFile]:
     """Each file, or each data file in an archive, decompressed."""
     for file in files:
         try:
-            yield from _members(file)
-        except _DAMAGE as error:
+            yield from _unpacked(file)
+        except NetmendError:
+            raise
+        # A damaged zip file may also claim a password, an unknown method or a bad name.
+        except (*DAMAGE, RuntimeError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise NetmendError(f"cannot read {file}: {cause}") from error
 
 
-def _members(file: Path) -> Iterator[RawFile]:
+def _unpacked(file: Path) -> Iterator[RawFile]:
+    stored = file.stat().st_size if file.is_file() else MAX_BYTES
+    total = 0
+    for name, stream in _members(file):
+        if compressor := COMPRESSORS.get(PurePath(name).suffix.lower()):
+            stream = compressor.open(stream)
+        # A plain file is read in one piece, which spares a copy.
+        size = stored if name == str(file) and file.is_file() and not compressor else 0
+        check_bytes(name, size, stored)
+        parts = []
+        while part := stream.read(max(size, 2**20)):
+            parts.append(part)
+            total += len(part)
+            check_bytes(name, total, stored)
+        yield RawFile(name, b"".join(parts))
+
+
+def _members(file: Path) -> Iterator[tuple[str, Any]]:
     if str(file) == "-":
-        yield _read("standard input", sys.stdin.buffer)
-    elif re.search(r"\.(tar(\.\w+)?|tgz|tbz2?)$", file.name.lower()):
+        yield "standard input", sys.stdin.buffer
+    elif re.search(_TAR, file.name.lower()):
         with tarfile.open(file, "r|*") as tar:
             for member in tar:
+                # Even a member that is passed over has to be unpacked.
+                check_bytes(str(file), member.offset + member.size, file.stat().st_size)
                 if member.isfile() and _is_data(PurePath(member.name)):
-                    yield _read(member.name, tar.extractfile(member))
+                    yield f"{file}/{member.name}", tar.extractfile(member)
     elif file.suffix.lower() == ".zip":
         with zipfile.ZipFile(file) as archive:
             for name in sorted(archive.namelist()):
                 if _is_data(PurePath(name)):
-                    yield _read(name, archive.open(name))
+                    yield f"{file}/{name}", archive.open(name)
     else:
         with file.open("rb") as stream:
-            yield _read(str(file), stream, file.stat().st_size)
+            yield str(file), stream
+
+
+def _is_hidden(path: PurePath) -> bool:
+    return any(part.startswith((".", "_", "~$")) for part in path.parts)
 
 
 def _is_data(path: PurePath) -> bool:
-    hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
-    return not hidden and format_of(path) not in (None, "om")  # OpenMetrics is only written.
-
-
-def _read(name: str, stream: Any, size: int = 0) -> RawFile:
-    if compressor := COMPRESSORS.get(PurePath(name).suffix.lower()):
-        stream = compressor.open(stream)
-    parts: list[bytes] = []
-    total = 0
-    while max(size, total) <= MAX_BYTES and (part := stream.read(max(size, 2**20))):
-        parts.append(part)
-        total += len(part)
-    if max(size, total) > MAX_BYTES:
-        raise NetmendError(
-            f"{name} holds more than the limit of {MAX_BYTES // 2**30} GB; "
-            "split it, or convert it to Parquet and fill it with --memory"
-        )
-    return RawFile(name, b"".join(parts))
+    """OpenMetrics is only written."""
+    return not _is_hidden(path) and format_of(path) not in (None, "om")

@@ -1,26 +1,40 @@
 """Any supported file, or set of files, as a data set."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import import_module
 from itertools import chain
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from netmend.errors import NetmendError
 from netmend.parsing.options import Reading, listed
 from netmend.slots.dataset import Dataset
-from netmend.sources.files.paths import Paths, RawFile, expand, format_of, open_sources
+from netmend.sources.files.guards import check_cells
+from netmend.sources.files.paths import (
+    Paths,
+    RawFile,
+    expand,
+    format_of,
+    open_sources,
+    relative_names,
+)
+from netmend.sources.files.signatures import format_by_signature
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from netmend.sources.files.rrd import Database
+
 # Each format's module loads when it is used, so that an .npy file waits for no table library.
-_TABLES = {"csv": "delimited", "tsv": "delimited", "jsonl": "json_lines", "xlsx": "excel"}
-_TABLES |= {"parquet": "parquet"}
-_TRACES = {"xml": "matrix_xml", "abilene": "abilene"}
-_ARRAYS = {"npy": "numpy_files", "npz": "numpy_files", "mat": "matlab", "tns": "tns"}
-READABLE = (*_TABLES, *_TRACES, *_ARRAYS)
+_TABLES = {"csv": "delimited:read", "tsv": "delimited:read", "influxdb": "influxdb:read"}
+_TABLES |= {"jsonl": "json_lines:read", "xlsx": "excel:read", "parquet": "parquet:read"}
+# These formats fix their columns' roles, which their module's `with_roles` gives.
+_TOOLS = {"fetch": "rrd_exports:read_fetch", "xport": "rrd_exports:read_xport", "mrtg": "mrtg:read"}
+_TOOLS |= {"graphite": "series_json:read_graphite", "prometheus": "series_json:read_prometheus"}
+_TRACES = {"xml": "matrix_xml:read_all", "abilene": "abilene:read_all"}
+_ARRAYS = {"npy": "numpy_files:read", "npz": "numpy_files:read"}
+_ARRAYS |= {"mat": "matlab:read", "tns": "tns:read"}
+READABLE = (*_TABLES, "rrd", *_TOOLS, *_TRACES, *_ARRAYS)
 
 
 def read_dataset(paths: Paths, reading: Reading) -> Dataset:
@@ -30,34 +44,81 @@ def read_dataset(paths: Paths, reading: Reading) -> Dataset:
         first = next(sources)
         if next(sources, None):
             raise NetmendError("arrays are filled one file at a time; pass a single file")
-        return _module(_ARRAYS[kind]).read(first, reading)
-    from netmend.sources.files import atlas, flows
-    from netmend.sources.table import from_table
+        return _function(_ARRAYS[kind])(first, reading)
+    if kind == "rrd":
+        from netmend.sources.files.rrd_tables import read_archives
 
+        return read_archives(_databases(sources, paths), reading)
     if kind in _TRACES:
-        table, note, step = _module(_TRACES[kind]).read_all(sources)
+        from netmend.sources.table import from_table
+
+        table, note, step = _function(_TRACES[kind])(sources)
         reading = replace(reading, step=reading.step or step)
         return replace(from_table(table, reading), notes=(note,))
-    table = _joined(sources, _module(_TABLES[kind]), reading)
+    table, passed_over = _joined(sources, _function((_TABLES | _TOOLS)[kind]), reading)
+    if table.is_empty() and kind in _TABLES and (note := _note_of(passed_over)):
+        raise NetmendError(f"{next(iter(passed_over))} has no rows of data; read {note[0]}")
+    if kind in _TOOLS:
+        reading = _function(_TOOLS[kind].split(":")[0] + ":with_roles")(table, reading)
+    if kind == "mrtg" and reading.path_key is None and len(passed_over) > 1:
+        reading = replace(reading, path_key=True)
+    labels = dict(zip(passed_over, relative_names(passed_over, paths), strict=True))
+    dataset = _from_rows(table, labels, reading, labelled=kind == "prometheus")
+    return replace(dataset, notes=dataset.notes + _note_of(passed_over))
+
+
+def read_databases(paths: Paths) -> dict[str, "Database"]:
+    """RRD files or dumps, whole, by their paths from the folder that holds them."""
+    return _databases(open_sources(expand(paths)), paths)
+
+
+def _databases(sources: Iterator[RawFile], paths: Paths) -> dict[str, "Database"]:
+    from netmend.sources.files import rrd
+
+    databases = [rrd.read(source) for source in sources]
+    names = relative_names((database.file.name for database in databases), paths)
+    return dict(zip(names, databases, strict=True))
+
+
+def _from_rows(
+    table: "pl.DataFrame", labels: dict[str, str], reading: Reading, labelled: bool
+) -> Dataset:
+    """Some tools' rows are known by their columns, in whichever format they come."""
+    from netmend.sources.files import atlas, flows, zabbix
+    from netmend.sources.files.path_keys import with_path_key
+    from netmend.sources.long import PARTS, long_layout
+    from netmend.sources.table import from_table
+
     if reading.keys is None and (dialect := flows.find_dialect(table)):
         return flows.from_flows(table, dialect, reading)
     if reading.flows_by is not None:
         raise NetmendError(
             "--flows-by needs flow records with times from nfdump, pmacct or goflow2"
         )
+    count = len(table)
     if reading.keys is None and atlas.is_ping(table):
         table, reading = atlas.to_measurements(table, reading)
-    return from_table(table, reading)
+    elif reading.keys is None and zabbix.is_export(table):
+        table, reading = zabbix.to_measurements(table, reading)
+    dataset = from_table(*with_path_key(table, labels, reading) if count else (table, reading))
+    if labelled and not set(PARTS).isdisjoint(table.columns):  # A label may be called `status`.
+        dataset = replace(dataset, layout=replace(long_layout(dataset), prefixed=True))
+    if left_out := count - len(table):
+        note = f"past {left_out:,} rows that hold no measurement"
+        return replace(dataset, notes=(*dataset.notes, note))
+    return dataset
 
 
-def _module(name: str) -> ModuleType:
-    return import_module(f"netmend.sources.files.{name}")
+def _function(name: str) -> Callable[..., Any]:
+    module, function = name.split(":")
+    return getattr(import_module(f"netmend.sources.files.{module}"), function)
 
 
 def _of_one_format(sources: Iterator[RawFile], reading: Reading) -> tuple[str, Iterator[RawFile]]:
     def kind_of(source: RawFile) -> str:
-        by_content = "jsonl" if source.data[:99].lstrip().startswith((b"{", b"[{")) else "csv"
-        return reading.format or format_of(source.name) or by_content
+        if named := reading.format or format_by_signature(source.data) or format_of(source.name):
+            return named
+        return "jsonl" if source.data[:99].lstrip().startswith((b"{", b"[{")) else "csv"
 
     def checked(source: RawFile) -> RawFile:
         if kind_of(source) != kind:
@@ -71,17 +132,41 @@ def _of_one_format(sources: Iterator[RawFile], reading: Reading) -> tuple[str, I
     return kind, chain([first], map(checked, sources))
 
 
-def _joined(sources: Iterator[RawFile], module: ModuleType, reading: Reading) -> "pl.DataFrame":
-    """Several files as one table, matching columns by name."""
+PassedOver = dict[str, list[tuple[int, str]]]
+
+
+def _joined(
+    sources: Iterator[RawFile], read: Callable[[RawFile, Reading], "pl.DataFrame"], reading: Reading
+) -> tuple["pl.DataFrame", PassedOver]:
+    """Several files as one table, matching columns by name, and each file's other lines."""
     import polars as pl
 
     from netmend.parsing.columns import FILE
 
-    tables = [
-        module.read(source, reading).with_columns(pl.lit(source.name).alias(FILE))
-        for source in sources
-    ]
+    tables, passed_over, size = [], {}, 0
+    for source in sources:
+        table = read(source, reading)
+        tables.append(table.hstack([pl.Series(FILE, [source.name]).new_from_index(0, len(table))]))
+        passed_over[source.name] = source.passed_over
+        size += len(source.data)
+    if len(tables) == 1:
+        return tables[0], passed_over
+    width = len({name for table in tables for name in table.columns})
+    check_cells("the input", width * sum(map(len, tables)), size)
     try:
-        return pl.concat(tables, how="diagonal_relaxed") if len(tables) > 1 else tables[0]
+        return pl.concat(tables, how="diagonal_relaxed"), passed_over
     except pl.exceptions.PolarsError as error:
         raise NetmendError(f"the files' columns do not match: {error}") from error
+
+
+def _note_of(passed_over: PassedOver) -> tuple[str, ...]:
+    """For the summary, where each note follows the word "Read"."""
+    if not (count := sum(map(len, passed_over.values()))):
+        return ()
+    name, lines = next((name, lines) for name, lines in passed_over.items() if lines)
+    line, text = min(lines)
+    place = f"line {line} of {name}" if len(passed_over) > 1 else f"line {line}"
+    what = (
+        "1 line that is not data:" if count == 1 else f"{count:,} lines that are not data, such as"
+    )
+    return (f"past {what} {place}, {text!r}",)

@@ -11,12 +11,16 @@ from netmend.errors import NetmendError
 from netmend.parsing.options import Reading
 from netmend.slots.dataset import Dataset, Mode
 from netmend.sources.arrays import from_array, mode_names
+from netmend.sources.files.guards import dense
 from netmend.sources.files.paths import RawFile
+
+# Each index of a mode takes memory, whether or not a value has it.
+FREE_LENGTH, INDICES_A_VALUE = 1_000_000, 50
 
 
 def read(source: RawFile, reading: Reading) -> Dataset:
     cells, bases = read_cells(source, reading)
-    tensor = cells.to_array()
+    tensor = dense(source.name, cells)
     *labels, times = (np.arange(n) + base for n, base in zip(cells.shape, bases, strict=True))
     dataset = from_array(tensor, reading, list(map(Mode, mode_names(len(labels)), labels)))
     return replace(
@@ -42,9 +46,15 @@ def read_cells(source: RawFile, reading: Reading) -> tuple[Cells, np.ndarray]:
     if not indices.size or count not in (None, len(rows)):
         raise NetmendError(f"{source.name} is empty or cut short")
     bases = np.where((indices.min(axis=0) == 0) & (shape is None), 0, 1)
-    if (bad := ((indices < bases) | (indices % 1 != 0)).any(axis=1)).any():
+    whole = (indices >= bases) & (indices == np.floor(indices))
+    if (bad := ~whole.all(axis=1)).any():
         raise NetmendError(
             f"entry {bad.argmax() + 1} of {source.name}: indices are whole numbers counted from 1"
+        )
+    if (longest := max(shape or [indices.max()])) > max(FREE_LENGTH, INDICES_A_VALUE * len(rows)):
+        raise NetmendError(
+            f"{source.name} has a mode of length {longest:,.0f} for {len(rows):,} values, past the "
+            f"limit of {INDICES_A_VALUE} a value; renumber the indices so that none is unused"
         )
     coords = indices.astype(np.int64) - bases
     return Cells(coords, rows[:, -1], shape or tuple(coords.max(axis=0) + 1)), bases
