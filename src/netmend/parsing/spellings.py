@@ -1,6 +1,8 @@
 """Timestamps written as text: find the one spelling that a column uses, and parse by it."""
 
 import re
+from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +15,9 @@ from netmend.parsing.durations import SECOND
 _ZONES = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SAST": 2, "HKT": 8}
 _ZONES |= {"JST": 9, "KST": 9, "AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6}
-_OFFSET = r"(?i)(:\d\d(?:[.,]\d+)?(?: ?[ap]m)?|T\d{4,6})"
-_OFFSET += rf"( ?(?:Z|UTC|GMT|{'|'.join(_ZONES)}|"
-_OFFSET += r"(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?(?: [A-Z]{3,5})?))$"
+_OFFSET = r"(?i)(:\d\d(?:[.,]\d+)?(?:\s*[ap]m)?|T\d{4,6})"
+_OFFSET += rf"(\s*(?:Z|UTC|GMT|{'|'.join(_ZONES)}|"
+_OFFSET += r"(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?(?:\s+[A-Z]{3,5})?))$"
 _DAY_FIRST = [f"%d{mark}%m{mark}{year}" for year in ("%y", "%Y") for mark in "/.-"]
 _MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for year in ("%y", "%Y") for mark in "/-"]
 _NAMED = ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y"]
@@ -27,19 +29,88 @@ _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%I:%M%p"]
 _USUAL = [f"%Y-%m-%d{joint}{clock}" for clock in _CLOCKS[:2] for joint in "T "]
 _COMPACT = {8: ["%Y%m%d"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"]}
 _COMPACT |= {13: ["%Y%m%d-%H%M", "%Y%m%dT%H%M"], 15: ["%Y%m%dT%H%M%S"]}
+_MONTHS = ["%Y-%m", "%Y/%m", "%b %Y", "%B %Y"]
+# What a pattern reads but does not write: numbers with no leading zero, and other forms of PM.
+_HABITS = (
+    [{}, {"%d": "%-d", "%m": "%-m"}, {"%d": "%-d"}, {"%d": "%e"}],
+    [{}, {"%H": "%-H", "%I": "%-I"}],
+    [{}, {"%p": "%P"}, {" %p": "\u202f%p"}],
+)
+_CLOCK = r"\d\d?:\d\d"
+_UNTIL = r"(?:\s+(?:-|to)\s+|\s*[–—~]\s*)"
+_RANGES = [
+    rf"^(.*{_CLOCK}.*?){_UNTIL}.*{_CLOCK}.*$",
+    rf"^([^:]{{6,}}\d){_UNTIL}[^:]{{6,}}\d$",
+    r"^(\d{4}-\d\d-\d\d[^/]*)/(?:\d{4}-|P\w).*$",
+]
+_TIGHT_RANGE = r"^(.*[ T](\d\d?):(\d\d)(?::\d\d)?)-(\d\d?):(\d\d)(:\d\d)?$"
 _LOOKS_LIKE_A_DATE = re.compile(
     r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d{8}[-T]\d{4,6}"
-    r"|(\w{3}, )?\d\d?[-/ ][A-Za-z]{3,9}[-/ ]\d\d(\d\d)?|[A-Za-z]{3,9} \d\d?,? \d{4})($|[TtZ ,_:+])"
+    r"|(\w{3}, )?\d\d?[-/ ][A-Za-z]{3,9}[-/ ]\d\d(\d\d)?|[A-Za-z]{3,9} \d\d?,? \d{4})"
+    r"($|[TtZ ,_:+]|/\d{4}-)"
 )
 
 
 class Spelled(NamedTuple):
-    """`wall` is null where the text is no time. `offsets` are ticks east of UTC, or null."""
+    """`wall` is null where the text is no time. `offsets` are ticks east of UTC, or null.
+
+    `bare` is the text without the `suffixes` that give the offsets.
+    """
 
     wall: pl.Series
     offsets: pl.Series
     suffixes: pl.Series
     pattern: str
+    bare: pl.Series
+
+    def write(self, wall: np.ndarray) -> pl.Series:
+        """Other wall-clock ticks as the column would have them, down to its zeros."""
+        some = np.linspace(0, len(self.bare) - 1, min(len(self.bare), 97), dtype=int)
+        own, given = self.wall.gather(some), self.bare.gather(some)
+        fractions = given.str.extract(r":\d\d([.,]\d+)").unique(maintain_order=True).to_list()
+        fraction = fractions[0] if len({len(own or "") for own in fractions}) == 1 else None
+        best, most = self.pattern, -1
+        for pattern in _with_habits(self.pattern):
+            if (same := (_written(own, pattern, fraction) == given).sum()) > most:
+                best, most = pattern, int(same)
+            if most == len(given):
+                break
+        return _written(pl.Series(wall), best, fraction)
+
+
+def _with_habits(pattern: str) -> list[str]:
+    def changed(habits: tuple[dict[str, str], ...]) -> str:
+        swaps = (swap for habit in habits for swap in habit.items())
+        return reduce(lambda text, swap: text.replace(*swap), swaps, pattern)
+
+    return list(dict.fromkeys(map(changed, product(*_HABITS))))
+
+
+def _written(wall: pl.Series, pattern: str, fraction: str | None) -> pl.Series:
+    """With a second's fraction at least as long as the one given, and with its mark."""
+    times = wall.cast(pl.Datetime("us"))
+    if fraction is None:
+        return times.dt.to_string(pattern)
+    text = times.dt.to_string(pattern.replace("%.f", fraction[0] + "%9f"))
+    return text.str.replace(rf"([.,]\d{{{len(fraction) - 1}}}\d*?)0*$", "${1}")
+
+
+def range_starts(text: pl.Series) -> pl.Series:
+    """Times written as ranges, like `14:00 - 14:05`, cut down to their starts."""
+    if not text.str.contains(rf"{_UNTIL}|/\d{{4}}-|/P|{_CLOCK}-").any():
+        return text
+    for pattern in [*_RANGES, _TIGHT_RANGE] if _are_tight_ranges(text) else _RANGES:
+        text = text.str.replace(pattern, "${1}")
+    return text
+
+
+def _are_tight_ranges(text: pl.Series) -> bool:
+    """With no spaces an end looks like a UTC offset, but it moves along with the start."""
+    _, *clocks, seconds = text.str.extract_groups(_TIGHT_RANGE).struct.unnest()
+    hour, minute, end_hour, end_minute = (own.drop_nulls().cast(int) for own in clocks)
+    ends = 60 * end_hour + end_minute
+    lengths = (ends - 60 * hour - minute) % 1440
+    return bool(seconds.count()) or (ends.n_unique() > 1 and lengths.n_unique() == 1)
 
 
 def looks_like_a_date(text: str) -> bool:
@@ -48,13 +119,13 @@ def looks_like_a_date(text: str) -> bool:
 
 def parse_text(text: pl.Series, date_order: str | None) -> Spelled:
     """Parse distinct timestamps. The clock part may vary, as spreadsheets drop a midnight's."""
-    text = text.str.strip_chars().str.replace_all(r"\s+", " ")
-    suffixes = text.str.extract(_OFFSET, 2)
-    text = text.str.replace(_OFFSET, "${1}").str.replace(r"(:\d\d),(\d+)$", "${1}.${2}")
+    text = text.str.strip_chars()
+    suffixes, bare = text.str.extract(_OFFSET, 2), text.str.replace(_OFFSET, "${1}")
+    text = bare.str.replace_all(r"\s+", " ").str.replace(r"(:\d\d),(\d+)$", "${1}.${2}")
     wall, pattern = _read(text, _USUAL)
     if wall.null_count():
         wall, pattern = _read_any(text, date_order)
-    return Spelled(wall, _offsets(suffixes), suffixes, pattern)
+    return Spelled(wall, _offsets(suffixes), suffixes, pattern, bare)
 
 
 def _read_any(text: pl.Series, date_order: str | None) -> tuple[pl.Series, str]:
@@ -68,6 +139,8 @@ def _read_any(text: pl.Series, date_order: str | None) -> tuple[pl.Series, str]:
     dates = _ORDERS[date_order] if date_order else _DAY_FIRST + _MONTH_FIRST
     readings = read_as(_YEAR_FIRST + _NAMED + dates)
     readings.append(_read(text, _COMPACT.get(len(text[len(text) // 2] or ""), [_CTIME])))
+    if sample.str.contains(r"^(\d{4}[-/]\d\d|[A-Za-z]+ \d{4})$").any():
+        readings.append(_read(text, _MONTHS))
     wall, pattern = min(readings, key=lambda reading: reading[0].null_count())
     if date_order is None and "%y" in pattern:
         # A two-digit year seldom comes first, so that is a rival only if it makes a tighter series.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from netmend.errors import NetmendError
 from netmend.parsing.columns import encode, is_text, locate
 from netmend.parsing.durations import DAY, SECOND
 from netmend.parsing.options import Reading
-from netmend.parsing.spellings import parse_text
+from netmend.parsing.spellings import Spelled, parse_text, range_starts
 
 DAYS_TO_1970 = 25_569
 _HALF_HOUR = 1800 * SECOND
@@ -70,12 +71,15 @@ def parse_stamps(
         refuse(~text.cast(pl.Float64, strict=False).is_finite().fill_null(False), not_a_time)
         stamps = _numeric(given, text, codes)
     else:
-        wall, offsets, suffixes, pattern = parse_text(text, reading.date_order)
+        if not (starts := range_starts(text)).equals(text):
+            given = starts
+        spelled = parse_text(starts, reading.date_order)
+        wall, offsets = spelled.wall, spelled.offsets
         unknown = "is no known form of time; write times like 2026-03-02T14:05+01:00, or see --time"
         refuse(wall.is_null(), not_a_time if wall.count() else unknown)
         if offsets.count():
             refuse(offsets.is_null(), "has no UTC offset, while other rows do; add it")
-        stamps = _textual(given, codes, wall, offsets, suffixes, pattern)
+        stamps = _textual(given, codes, spelled)
     if reading.timezone is None or not stamps.clock:
         return stamps
     _check_zone(reading.timezone)
@@ -118,6 +122,8 @@ def _numeric(given: pl.Series, text: pl.Series, codes: np.ndarray) -> Stamps:
         ticks = np.rint(np.clip(floats * (SECOND / per_second), -4e18, 4e18)).astype(np.int64)
 
     def spell(ticks: np.ndarray) -> pl.Series:
+        if is_text(given) and (padded := _with_decimals(text, ticks, per_second)) is not None:
+            return padded
         if per_second > SECOND:
             return pl.Series(ticks * 1000).cast(given.dtype)
         numbers, rest = np.divmod(ticks, SECOND // per_second)
@@ -125,6 +131,15 @@ def _numeric(given: pl.Series, text: pl.Series, codes: np.ndarray) -> Stamps:
         return spelled.cast(pl.String if is_text(given) else given.dtype)
 
     return Stamps(given, ticks, codes, spell, clock=bool(size >= 1e8), zoned=bool(size >= 1e8))
+
+
+def _with_decimals(like: pl.Series, ticks: np.ndarray, per_second: int) -> pl.Series | None:
+    """Ticks as numbers with the count of decimals that all of `like` have, if they agree on one."""
+    counts = like.str.extract(r"\.(\d+)$").str.len_bytes().unique()
+    if len(counts) > 1 or counts[0] is None:
+        return None
+    numbers = (Decimal(tick) * per_second / SECOND for tick in ticks.tolist())
+    return pl.Series([f"{x:.{max(counts[0], -int(x.as_tuple().exponent))}f}" for x in numbers])
 
 
 def _spreadsheet_days(given: pl.Series, days: np.ndarray, codes: np.ndarray) -> Stamps:
@@ -135,21 +150,14 @@ def _spreadsheet_days(given: pl.Series, days: np.ndarray, codes: np.ndarray) -> 
     )
 
 
-def _textual(
-    given: pl.Series,
-    codes: np.ndarray,
-    wall: pl.Series,
-    offsets: pl.Series,
-    suffixes: pl.Series,
-    pattern: str,
-) -> Stamps:
+def _textual(given: pl.Series, codes: np.ndarray, spelled: Spelled) -> Stamps:
+    wall, offsets, suffixes = spelled.wall, spelled.offsets, spelled.suffixes
     leads = offsets.fill_null(0).to_numpy()
     known = wall.to_numpy() - leads
 
     def spell(ticks: np.ndarray) -> pl.Series:
         before = _last_before(known, ticks)
-        text = pl.Series(ticks + leads[before]).cast(pl.Datetime("us")).dt.to_string(pattern)
-        text += suffixes.fill_null("").gather(before)
+        text = spelled.write(ticks + leads[before]) + suffixes.fill_null("").gather(before)
         return text if is_text(given) else text.cast(given.dtype)
 
     offset = int(leads[known.argmin()])
