@@ -51,7 +51,7 @@ def from_flows(table: pl.DataFrame, dialect: Dialect, reading: Reading) -> Datas
             cells, shape, pieces, np.zeros_like(series) if exporters is None else exporters
         )
         if exporters is None:
-            doubtful = _dropped_out(cells, dataset, ~lost.all(axis=0), pieces.step)
+            doubtful = _dropped_out(cells, dataset, lost.sum(axis=0) < len(lost), pieces.step)
     lost[tuple(own[np.isnan(rates)[pieces.flows]] for own in cells)] = True
     note = f"{len(flows):,} {dialect.collector} flow records, binned by {grouping}"
     warnings = _warnings(dialect, unsampled, int(doubtful.sum()))
