@@ -120,6 +120,12 @@ def looks_like_a_date(text: str) -> bool:
 def parse_text(text: pl.Series, date_order: str | None) -> Spelled:
     """Parse distinct timestamps. The clock part may vary, as spreadsheets drop a midnight's."""
     text = text.str.strip_chars()
+    # Most columns are plain throughout, which spares them the patterns below.
+    if re.fullmatch(r"\d{4}-[\d-]{5}[T ][\d:.]+", text[0]):
+        wall, pattern = _read(text, [_read(text[:1], _USUAL)[1] or _USUAL[0]])
+        if not wall.null_count():
+            none = text.clear(len(text))
+            return Spelled(wall, none.cast(pl.Int64), none, pattern, text)
     suffixes, bare = text.str.extract(_OFFSET, 2), text.str.replace(_OFFSET, "${1}")
     text = bare.str.replace_all(r"\s+", " ").str.replace(r"(:\d\d),(\d+)$", "${1}.${2}")
     wall, pattern = _read(text, _USUAL)
@@ -184,4 +190,4 @@ def _offsets(suffixes: pl.Series) -> pl.Series:
         return int(np.copysign(minutes * 60 * SECOND, int(found[1] + "1")))
 
     known = {suffix: ticks(suffix) for suffix in suffixes.drop_nulls().unique()}
-    return pl.Series([known.get(suffix) for suffix in suffixes.to_list()], dtype=pl.Int64)
+    return suffixes.replace_strict(known, default=None, return_dtype=pl.Int64)

@@ -11,7 +11,7 @@ import numpy as np
 from netmend.errors import NetmendError, require
 from netmend.parsing.durations import DAY, SECOND
 from netmend.run.serve.learner import Latest
-from netmend.sinks.openmetrics import FAMILIES
+from netmend.sinks.openmetrics import FAMILIES, relabelled
 from netmend.slots.finish import sum_groups
 from netmend.sources.prometheus.source import present
 from netmend.status import Status
@@ -55,8 +55,9 @@ class Exporter:
             parts = zip(
                 [*FAMILIES.items(), ("_age_seconds", _AGE)], _columns(page.latest), strict=True
             )
+            labels = relabelled(page.latest.labels)
             for (ending, text), column in parts:
-                yield self._family(page.name + ending, text, page.latest.labels, column)
+                yield self._family(page.name + ending, text, labels, column)
 
     def _family(self, name: str, text: str, labels: list[dict[str, str]], column: list) -> Any:
         family, sample = self._library.Metric(name, text, "gauge"), self._library.Sample

@@ -39,6 +39,14 @@ def label_names(names: Collection[str]) -> dict[str, str]:
     return {name: _label_name(own if counts[own] == 1 else name) for name, own in plain.items()}
 
 
+def relabelled(series: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Each series' labels, under their names in the output."""
+    names = label_names(set[str]().union(*series))
+    if all(old == new for old, new in names.items()):
+        return series
+    return [{names[name]: label for name, label in own.items()} for own in series]
+
+
 def write(mended: Mended, file: IO[bytes]) -> None:
     """An inactive cell has a status and no value."""
     dataset = mended.dataset

@@ -152,6 +152,16 @@ def test_a_long_flow_does_not_vouch_for_a_busy_exporter(tmp_path):
     np.testing.assert_equal(values[0], [700] * 3 + [nan] * 3 + [700] * 4)
 
 
+@pytest.mark.parametrize("router", [False, True])
+def test_nothing_is_zero_or_filled_where_only_a_long_flow_reaches(tmp_path, router):
+    flows = [(s, 1, n, 10) for s in range(900, 9900, 20) for n in (0, 10)]
+    dataset = read(nfdump(tmp_path, [*flows, (0, 1000, 0, 1000), (9890, 20, 0, 2)], router))
+    assert np.argwhere(dataset.measures["bytes"].inactive).tolist() == [
+        [1, t] for t in (0, 1, 2, 33)
+    ]
+    assert np.isnan(matrix_of(dataset)).sum() == 4 and not dataset.warnings
+
+
 def test_with_no_exporter_named_a_steady_pair_that_drops_out_is_not_measured(tmp_path):
     slots = np.arange(96)
     active = {

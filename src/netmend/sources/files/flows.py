@@ -8,7 +8,6 @@ import polars as pl
 
 from netmend.errors import NetmendError
 from netmend.parsing.columns import FILE, LINE, encode
-from netmend.parsing.durations import DAY
 from netmend.parsing.numbers import parse_numbers
 from netmend.parsing.options import Reading, as_names, listed
 from netmend.slots.dataset import Dataset
@@ -16,7 +15,7 @@ from netmend.slots.series import index_series
 from netmend.sources.files.flow_dialects import Dialect, find_dialect
 from netmend.sources.files.flow_keys import flow_keys, labels
 from netmend.sources.files.flow_sampling import sampling_rates
-from netmend.sources.files.flow_silence import dropouts, silent_slots
+from netmend.sources.files.flow_silence import FlowCells
 from netmend.sources.files.flow_times import Pieces, cut_into_slots
 from netmend.sources.long import from_long
 from netmend.sources.roles import Roles
@@ -42,21 +41,19 @@ def from_flows(table: pl.DataFrame, dialect: Dialect, reading: Reading) -> Datas
     dataset = _summed(flows, keys, series, pieces, rates, reading)
 
     slots = np.searchsorted(dataset.time.ticks, ticks, side="right") - 1
-    cells, shape = (series[pieces.flows], slots), (len(dataset.keys), len(dataset.time.ticks))
-    lost, doubtful = np.zeros(shape, bool), np.zeros(shape, bool)
-    if reading.absent == "missing":
-        lost = _counted(cells, shape) == 0
-    elif reading.absent is None:
-        lost = _unheard(
-            cells, shape, pieces, np.zeros_like(series) if exporters is None else exporters
+    senders = None if exporters is None else exporters[pieces.flows]
+    cells = FlowCells(dataset, series[pieces.flows], slots, pieces, senders)
+    absence = cells.absence(reading.absent, reading.extend)
+    absence.missing[cells.counted(np.isnan(rates)[pieces.flows]) > 0] = True
+    measures = {
+        name: replace(
+            own, values=np.where(absence.missing, np.nan, own.values), inactive=absence.inactive
         )
-        if exporters is None:
-            doubtful = _dropped_out(cells, dataset, lost.sum(axis=0) < len(lost), pieces.step)
-    lost[tuple(own[np.isnan(rates)[pieces.flows]] for own in cells)] = True
+        for name, own in dataset.measures.items()
+    }
     note = f"{len(flows):,} {dialect.collector} flow records, binned by {grouping}"
-    warnings = _warnings(dialect, unsampled, int(doubtful.sum()))
-    dataset = _with_gaps(dataset, lost, doubtful, reading.extend)
-    return replace(dataset, notes=(note,), warnings=dataset.warnings + warnings)
+    warnings = dataset.warnings + _warnings(dialect, unsampled, absence.guessed)
+    return replace(dataset, measures=measures, notes=(note,), warnings=warnings)
 
 
 def _exporters(flows: pl.DataFrame) -> np.ndarray | None:
@@ -97,54 +94,6 @@ def _summed(
     step = timedelta(microseconds=pieces.step)
     reading = replace(reading, step=step, absent="zero", extend=True, counter=False, repeats="sum")
     return from_long(table, Roles("time", keys.columns, list(counts), []), reading)
-
-
-def _counted(cells: tuple[np.ndarray, np.ndarray], shape: tuple[int, int]) -> np.ndarray:
-    return np.bincount(np.ravel_multi_index(cells, shape), minlength=np.prod(shape)).reshape(shape)
-
-
-def _unheard(
-    cells: tuple[np.ndarray, np.ndarray],
-    shape: tuple[int, int],
-    pieces: Pieces,
-    exporters: np.ndarray,
-) -> np.ndarray:
-    """The cells of each exporter's pairs while it was silent, and every cell while all were."""
-    series, slots = cells
-    lost, nobody = np.zeros(shape, bool), np.ones(shape[1], bool)
-    senders = exporters[pieces.flows]
-    for own in np.split(np.argsort(senders, kind="stable"), np.cumsum(np.bincount(senders))[:-1]):
-        flowing, ending = (
-            np.bincount(slots[x], minlength=shape[1]) for x in (own, own[pieces.last[own]])
-        )
-        silent = silent_slots(flowing, ending)
-        lost[np.unique(series[own])] |= silent
-        nobody &= silent
-    return lost | nobody
-
-
-def _dropped_out(
-    cells: tuple[np.ndarray, np.ndarray], dataset: Dataset, heard: np.ndarray, step: int
-) -> np.ndarray:
-    """Steady pairs that fall silent, and all the pairs of a steady origin that does."""
-    (series, slots), origins = cells, dataset.keys[:, 0]
-    pairs = _counted(cells, (len(origins), len(heard)))
-    whole = _counted((origins[series], slots), (origins.max() + 1, len(heard)))
-    return dropouts(pairs, heard, DAY // step) | dropouts(whole, heard, DAY // step)[origins]
-
-
-def _with_gaps(dataset: Dataset, lost: np.ndarray, doubtful: np.ndarray, extend: bool) -> Dataset:
-    """A pair that drops out for good may really have ended, so nothing is invented there."""
-    gaps = lost | doubtful
-    begun, goes_on = (
-        np.logical_or.accumulate(~gaps[:, ::way], axis=1)[:, ::way] for way in (1, -1)
-    )
-    inactive = doubtful & ~(begun & goes_on | extend)
-    measures = {
-        name: replace(measure, values=np.where(gaps, np.nan, measure.values), inactive=inactive)
-        for name, measure in dataset.measures.items()
-    }
-    return replace(dataset, measures=measures)
 
 
 def _warnings(dialect: Dialect, unsampled: int, doubtful: int) -> tuple[str, ...]:
