@@ -17,6 +17,11 @@ def dense(factors):
     return np.einsum(",".join(f"{mode}r" for mode in modes) + "->" + modes, *factors)
 
 
+def khatri_rao(factors):
+    rank = factors[0].shape[1]
+    return np.stack([dense([f[:, [r]] for f in factors]).ravel() for r in range(rank)], axis=1)
+
+
 def cell_losses(loss, x, m):
     if isinstance(loss, netmend.Poisson):
         return m - x * np.log(np.maximum(m, 1e-300))

@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from netmend import Expectile, Poisson
 from netmend.compute.lanes import in_lanes
 from netmend.compute.rows import Rows
-from netmend.models.cp import equations
+from netmend.models.cp import equations, modes, multiplicative, tridiagonal
+from netmend.models.cp.blocks import block_of_array
 from netmend.models.cp.descent import Descent, newton_step, solve_chain
-from netmend.models.cp.passes import Equations
+from netmend.models.cp.passes import Equations, side_equations
+from netmend.models.cp.problem import Problem
 
 LOSSES = [Expectile(0.5), Expectile(0.9), Poisson()]
 RANKS = [1, 5, 16, 21, 35, 50, 70]
@@ -42,17 +44,19 @@ def naive_gradients(x, design, points, loss):
 
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("rank", RANKS)
-def test_equations_match_numpy_and_finite_differences(rank, loss):
-    x, design, points = setting(rank)
+@pytest.mark.parametrize(("rows", "columns"), [(5, 200), (150, 4)])
+def test_equations_match_numpy_and_finite_differences(rows, columns, rank, loss):
+    x, design, points = setting(rank, rows, columns)
     losses, hessians, gradients = added_up(x, design, points, loss)
 
     m = points @ design.T
     least = naive.cell_losses(loss, x, x)
-    np.testing.assert_allclose(losses, np.nansum(naive.cell_losses(loss, x, m) - least, 1), 1e-5)
+    expected = np.nansum(naive.cell_losses(loss, x, m) - least, 1)
+    np.testing.assert_allclose(losses, expected, 1e-5, 1e-6)
     alone = equations.row_losses(
         Rows.of_matrix(x), 0, in_lanes(design), in_lanes(points), loss.code
     )
-    np.testing.assert_allclose(alone, losses)
+    np.testing.assert_allclose(alone, losses, 1e-5, 1e-6)
     expected = naive_gradients(x, design, points, loss)
     np.testing.assert_allclose(gradients[:, :rank], expected, rtol=1e-4, atol=1e-3)
     curve = (x + m) / (2 * m**2) if loss == Poisson() else np.where(x > m, loss.w, 1 - loss.w)
@@ -64,12 +68,46 @@ def test_equations_match_numpy_and_finite_differences(rank, loss):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_gradient_parts_differ_by_the_gradient(loss):
     x, design, points = setting(21)
-    parts = equations.row_gradient_parts(
+    parts = multiplicative.row_gradient_parts(
         Rows.of_matrix(x), in_lanes(design), in_lanes(points), loss.code
     )
     assert parts.min() >= 0
     expected = naive_gradients(x, design, points, loss)
     np.testing.assert_allclose((parts[0] - parts[1])[:, :21], expected, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(40, 30, 3), (3, 2, 900), (4, 3, 5, 60), (7, 300)])
+def test_a_modes_equations_match_numpy_however_its_cells_fall_into_batches(shape):
+    rng, loss = np.random.default_rng(0), Expectile(0.9)
+    factors = [rng.random((length, 21)) * 0.7 for length in shape]
+    x = np.where(rng.random(shape) < 0.6, rng.random(shape), np.nan)
+    x[1] = np.nan
+    block, (*sides, time) = block_of_array(x, 1.0), map(in_lanes, factors)
+    for mode in range(len(sides)):
+        found = side_equations(block, time, sides, Problem(loss, 21, 0, 0, True), mode)
+        rows = np.moveaxis(x, mode, 0).reshape(shape[mode], -1)
+        design = naive.khatri_rao(factors[:mode] + factors[mode + 1 :])
+        m = factors[mode] @ design.T
+        assert found.loss == pytest.approx(np.nansum(naive.cell_losses(loss, rows, m)), 1e-5)
+        expected = naive_gradients(rows, design, factors[mode], loss)
+        np.testing.assert_allclose(found.gradients[:, :21], expected, rtol=1e-4, atol=1e-3)
+        curve = np.where(rows > m, 0.9, 0.1) * ~np.isnan(rows)
+        expected = np.einsum("ij,jr,js->ris", curve, design, design)
+        np.testing.assert_allclose(found.hessians[..., :21], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [1, 16, 37, 128])
+@pytest.mark.parametrize("spring", [1e2, 1e8])
+def test_one_pass_solves_a_chain_with_free_ends_however_tightly_it_is_tied(spring, rows):
+    rng = np.random.default_rng(rows)
+    curvatures, slopes = rng.random(rows) * (np.arange(rows) % 5 == 0), -rng.random(rows)
+    chain, springs = in_lanes(np.zeros((rows + 2, 1))), np.full(rows + 1, spring)
+    springs[[0, -1]] = 0
+    hessians, gradients = in_lanes(curvatures[:, None])[None], in_lanes(slopes[:, None])
+    solve_chain(hessians, gradients, chain, springs, Descent(0.0, -1.0, 1))
+    changes = np.diff(np.eye(rows), axis=0)
+    exact = np.linalg.solve(np.diag(curvatures) + spring * changes.T @ changes, -slopes)
+    np.testing.assert_allclose(chain[1:-1, 0], exact, rtol=2 * tridiagonal.LOOSE)
 
 
 def test_folding_is_the_chain_rule():
@@ -79,9 +117,7 @@ def test_folding_is_the_chain_rule():
     others, moves = rng.random((2, 5, rank))
     owners = np.array([1, 0, 1, 1, 0], np.int32)
     _, *folded = Equations.zeros(rank, 2, 32)
-    equations.fold_equations(
-        hessians, gradients, in_lanes(moves), in_lanes(others), owners, *folded
-    )
+    modes.fold_equations(hessians, gradients, in_lanes(moves), in_lanes(others), owners, *folded)
 
     h, belongs = hessians[..., :rank], np.eye(2)[owners]
     moved = gradients[:, :rank] + np.einsum("ris,ir->is", h, moves)

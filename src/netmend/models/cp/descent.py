@@ -9,16 +9,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netmend.compute.jit import kernel
-from netmend.compute.lanes import WIDTH, add_product, aligned_zeros, load, repeat, store
+from netmend.compute.jit import inlined, kernel
+from netmend.compute.lane_arithmetic import if_above, larger, minus, plus, zeros_on_a_line
+from netmend.compute.lanes import (
+    WIDTH,
+    add_product,
+    aligned_zeros,
+    load,
+    repeat,
+    splat,
+    store,
+    times,
+)
 from netmend.compute.rows import Rows
 from netmend.models.cp.equations import row_equations, row_losses
 from netmend.models.cp.losses import LossCode
+from netmend.models.cp.tridiagonal import empty_systems, set_rows, solved
 
 MAX_HALVINGS = 8
 NEGLIGIBLE = 1e-6  # of data scaled to about 1; smaller entries may drop straight to zero
 VANISHING = 1e-15  # smaller entries become zero, before products of them turn denormal and slow
-NO_CURVATURE = 1e-25
+NO_CURVATURE, RIGID = 1e-25, 1e22
 
 
 class Descent(NamedTuple):
@@ -54,31 +65,39 @@ def solve_chain(
     descent: Descent,
 ) -> None:
     """Move `chain[1:-1]` in place. `gradients` leaves out the penalties, and is used up."""
-    rank, width = len(hessians), chain.shape[1]
-    count = len(chain) - 2
-    tied = False
-    for spring in springs:
-        tied |= spring > 0
-    lowest = np.empty((rank, count), np.float32)
-    for r in range(rank):
-        for row in range(count):
-            u = chain[row + 1, r]
-            lowest[r, row] = -np.inf if descent.keep < 0 else descent.keep * u * (u > NEGLIGIBLE)
-    steps, carry = np.zeros(count + 1), np.zeros(count + 1)
-    moves = np.empty(count, np.float32)
+    rank, width, count = len(hessians), chain.shape[1], len(chain) - 2
+    span = -(-count // WIDTH) * WIDTH
+    # Each component along the chain, so that a lane holds neighbouring rows. Those that only fill
+    # the last lane are given a rigid curvature, and so stay where they are.
+    points, lowest, curvatures = _by_component(hessians, chain, descent, span)
+    ties, slopes = zeros_on_a_line(span + 1), zeros_on_a_line(span)
+    for row in range(count + 1):
+        ties[row] = springs[row]
+    systems, moves = empty_systems(span), zeros_on_a_line(span)
+    zero, ridge = splat(0), splat(descent.ridge)
     for _ in range(descent.passes):
         for r in range(rank):
-            if tied:
-                _chain_steps(hessians, gradients, chain, springs, descent, r, lowest, steps, carry)
-            else:
-                for row in range(count):
-                    slope = gradients[row, r] + descent.ridge * chain[row + 1, r]
-                    steps[row] = -slope / (hessians[r, row, r] + descent.ridge + NO_CURVATURE)
             for row in range(count):
-                moved = max(np.float32(chain[row + 1, r] + steps[row]), lowest[r, row])
-                moved *= np.float32(abs(moved) > VANISHING)
-                moves[row] = moved - chain[row + 1, r]
-                chain[row + 1, r] = moved
+                slopes[row] = gradients[row, r]
+            strongest, first = zero, _first(r, span)
+            for row in range(0, span, WIDTH):
+                u, left, right = load(points, first + row), load(ties, row), load(ties, row + 1)
+                slope = add_product(load(slopes, row), ridge, u)
+                slope = add_product(slope, left, minus(u, load(points, first + row - 1)))
+                slope = add_product(slope, right, minus(u, load(points, first + row + 1)))
+                # An entry pressed on its bound is held there in the same way.
+                curvature = load(curvatures, r * span + row)
+                pressed = if_above(slope, zero, splat(RIGID), curvature)
+                curvature = if_above(u, load(lowest, r * span + row), curvature, pressed)
+                tie = set_rows(systems, 0, row, left, right, curvature, minus(zero, slope))
+                strongest = larger(strongest, tie)
+            steps = solved(systems, strongest)
+            for row in range(0, span, WIDTH):
+                u = load(points, first + row)
+                moved = larger(plus(u, load(systems, steps + row)), load(lowest, r * span + row))
+                moved = if_above(larger(moved, minus(zero, moved)), splat(VANISHING), moved, zero)
+                store(moves, row, minus(moved, u))
+                store(points, first + row, moved)
             for lane in range(0, rank, WIDTH):
                 for row in range(count):
                     at = row * width + lane
@@ -86,35 +105,38 @@ def solve_chain(
                     store(
                         gradients, at, add_product(load(gradients, at), column, repeat(moves, row))
                     )
+    for r in range(rank):
+        for row in range(count):
+            chain[row + 1, r] = points[np.uintp(_first(r, span) + row)]
 
 
-@kernel
-def _chain_steps(
-    hessians: np.ndarray,
-    gradients: np.ndarray,
-    chain: np.ndarray,
-    springs: np.ndarray,
-    descent: Descent,
-    r: int,
-    lowest: np.ndarray,
-    steps: np.ndarray,
-    carry: np.ndarray,
-) -> None:
-    """Component r's Newton steps by the Thomas algorithm; entries pressed on their bound stay."""
-    count = len(chain) - 2
-    step = share = 0.0
-    for row in range(count):
-        u, left, right = np.float64(chain[row + 1, r]), springs[row], springs[row + 1]
-        pull = left * (u - chain[row, r]) + right * (u - chain[row + 2, r])
-        slope = gradients[row, r] + descent.ridge * u + pull
-        diagonal = hessians[r, row, r] + descent.ridge + left + right + NO_CURVATURE
-        free = np.float64((u > lowest[r, row]) | (slope <= 0))
-        inverse = free / max(diagonal - left * share, 1e-12 * diagonal)
-        step, share = (left * step - slope) * inverse, right * inverse
-        steps[row], carry[row] = step, share
-    for row in range(count - 2, -1, -1):
-        step = steps[row] + carry[row] * step
-        steps[row] = step
+@inlined
+def _first(r: int, span: int) -> int:
+    """Where component r's entries start. A lane between components has room for the anchors."""
+    return r * (span + WIDTH) + WIDTH
+
+
+@inlined
+def _by_component(
+    hessians: np.ndarray, chain: np.ndarray, descent: Descent, span: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The chain's entries, their lower bounds and their curvatures, component after component."""
+    rank, count = len(hessians), len(chain) - 2
+    points = zeros_on_a_line(_first(rank, span))
+    lowest, curvatures = zeros_on_a_line(rank * span), zeros_on_a_line(rank * span)
+    ridge = np.float32(descent.ridge + NO_CURVATURE)
+    for r in range(rank):
+        for row in range(count + 2):
+            points[np.uintp(_first(r, span) - 1 + row)] = chain[row, r]
+        for row in range(count):
+            curvatures[np.uintp(r * span + row)] = hessians[r, row, r] + ridge
+        for row in range(count, span):
+            curvatures[np.uintp(r * span + row)] = RIGID
+        for row in range(0, span, WIDTH):
+            u = load(points, _first(r, span) + row)
+            bound = if_above(u, splat(NEGLIGIBLE), times(u, splat(descent.keep)), splat(0))
+            store(lowest, r * span + row, splat(-np.inf) if descent.keep < 0 else bound)
+    return points, lowest, curvatures
 
 
 @kernel
@@ -131,27 +153,47 @@ def newton_step(
 ) -> None:
     """Move `chain[1:-1]`, rows `first` onward, by a Newton step. A guarded one never goes uphill.
 
-    `hessians` and `gradients` are scratch space for at least that many rows.
+    `hessians` and `gradients` are scratch space. Rows are stepped in chunks that fill all but one
+    of its rows: the odd one keeps the Hessians' parts from sharing the cache's sets.
     """
-    points, before = chain[1:-1], chain.copy()
-    losses = row_equations(cells, first, design, points, loss, hessians, gradients)
-    solve_chain(hessians, gradients, chain, springs, descent)
-    if not descent.guarded:
-        return
+    count, chunk = len(chain) - 2, max(len(gradients) - 1, 1)
+    for start in range(0, count, chunk):
+        stop = min(start + chunk, count)
+        links, ties = chain[start : stop + 2], springs[start : stop + 1]
+        before = links.copy() if descent.guarded else links
+        losses = row_equations(cells, first + start, design, links[1:-1], loss, hessians, gradients)
+        solve_chain(hessians, gradients, links, ties, descent)
+        if descent.guarded:
+            _guard(cells, first + start, design, before, links, ties, loss, descent.ridge, losses)
+
+
+@inlined
+def _guard(
+    cells: Rows,
+    first: int,
+    design: np.ndarray,
+    before: np.ndarray,
+    chain: np.ndarray,
+    springs: np.ndarray,
+    loss: LossCode,
+    ridge: float,
+    losses: np.ndarray,
+) -> None:
+    """Halve the move from `before`, where the rows had `losses`, until it goes downhill."""
     start = 0
     # Each stretch of rows that springs join is guarded as one.
-    for stop in range(1, len(points) + 1):
-        if stop < len(points) and springs[stop] > 0:
+    for stop in range(1, len(losses) + 1):
+        if stop < len(losses) and springs[stop] > 0:
             continue
         old, new, ties = (
             before[start : stop + 2],
             chain[start : stop + 2],
             springs[start : stop + 1],
         )
-        objective = _penalised(losses[start:stop], old, ties, descent.ridge)
+        objective = _penalised(losses[start:stop], old, ties, ridge)
         for halvings in range(MAX_HALVINGS + 1):
             trial = row_losses(cells, first + start, design, new[1:-1], loss)
-            if _penalised(trial, new, ties, descent.ridge) <= objective * (1 + 1e-6):
+            if _penalised(trial, new, ties, ridge) <= objective * (1 + 1e-6):
                 break
             for row in range(1, len(new) - 1):
                 for r in range(new.shape[1]):
@@ -160,7 +202,7 @@ def newton_step(
         start = stop
 
 
-@kernel
+@inlined
 def _penalised(losses: np.ndarray, chain: np.ndarray, springs: np.ndarray, ridge: float) -> float:
     result = 0.0
     for row in range(len(chain) - 1):

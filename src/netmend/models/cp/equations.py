@@ -10,25 +10,32 @@ import numpy as np
 from netmend.compute.jit import inlined, kernel
 from netmend.compute.lanes import LINE, WIDTH, add_product, load, repeat, splat, store, times, total
 from netmend.compute.logarithm import log
+from netmend.compute.prefetch import prefetch
 from netmend.compute.rows import Rows
 from netmend.models.cp.losses import RATE_FLOOR, LossCode
 
 RUN = 64  # cells at a time: their design rows stay in the first-level cache
+CACHED = 250_000  # numbers in a design that the second-level cache can hold
+SHORT = 20  # cells in a row; with fewer, the row's own set-up would cost more than its sums
 
 
 @inlined
-def _model_values(
+def _dot(design: np.ndarray, column: int, points: np.ndarray, row: int) -> float:
+    width = design.shape[1]
+    products = times(load(design, column * width), load(points, row * width))
+    for lane in range(WIDTH, width, WIDTH):
+        products = add_product(
+            products, load(design, column * width + lane), load(points, row * width + lane)
+        )
+    return total(products)
+
+
+@inlined
+def model_values(
     columns: np.ndarray, design: np.ndarray, points: np.ndarray, row: int, out: np.ndarray
 ) -> None:
-    width = design.shape[1]
     for cell in range(len(columns)):
-        at = columns[cell] * width
-        products = times(load(design, at), load(points, row * width))
-        for lane in range(WIDTH, width, WIDTH):
-            products = add_product(
-                products, load(design, at + lane), load(points, row * width + lane)
-            )
-        out[cell] = total(products)
+        out[cell] = _dot(design, columns[cell], points, row)
 
 
 @kernel
@@ -37,13 +44,23 @@ def loss_sum(loss: LossCode, values: np.ndarray, fitted: np.ndarray) -> float:
     result = 0.0
     if loss.poisson:
         for cell in range(len(values)):
-            x, m = np.float64(values[cell]), max(np.float64(fitted[cell]), RATE_FLOOR)
-            result += m - x - x * log(m / x) if x > 0 else np.float64(fitted[cell])
+            result += _deviance(values[cell], fitted[cell])
     else:
         for cell in range(len(values)):
-            miss = np.float64(values[cell] - fitted[cell])
-            result += 0.5 * (loss.weight if miss > 0 else 1 - loss.weight) * miss * miss
+            result += _weighted_square(loss.weight, values[cell], fitted[cell])
     return result
+
+
+@inlined
+def _deviance(value: float, fitted: float) -> float:
+    x, m = np.float64(value), max(np.float64(fitted), RATE_FLOOR)
+    return m - x - x * log(m / x) if x > 0 else np.float64(fitted)
+
+
+@inlined
+def _weighted_square(weight: float, value: float, fitted: float) -> float:
+    miss = np.float64(value - fitted)
+    return 0.5 * (weight if miss > 0 else 1 - weight) * miss * miss
 
 
 @kernel
@@ -76,7 +93,7 @@ def row_losses(
         end = cells.starts[first + row + 1]
         for start in range(cells.starts[first + row], end, RUN):
             stop = min(start + RUN, end)
-            _model_values(cells.columns[start:stop], design, points, row, fitted)
+            model_values(cells.columns[start:stop], design, points, row, fitted)
             losses[row] += loss_sum(loss, cells.values[start:stop], fitted)
     return losses
 
@@ -93,6 +110,8 @@ def row_equations(
 ) -> np.ndarray:
     """Write each row's Σ curve·z·zᵀ and Σ slope·z, z being a design row; return `row_losses`."""
     rank, width = len(hessians), design.shape[1]
+    if rank and cells.starts[first + len(points)] - cells.starts[first] < SHORT * len(points):
+        return _short_row_equations(cells, first, design, points, loss, hessians, gradients)
     losses = np.zeros(len(points))
     spare = np.empty((3 * RUN + (RUN + width) * width + LINE), np.float32)
     spare = spare[-np.intp(spare.ctypes.data) % 64 // 4 :]
@@ -107,9 +126,13 @@ def row_equations(
         for start in range(cells.starts[first + row], end, RUN):
             stop = min(start + RUN, end)
             columns, values = cells.columns[start:stop], cells.values[start:stop]
-            _model_values(columns, design, points, row, fitted)
+            model_values(columns, design, points, row, fitted)
             losses[row] += loss_sum(loss, values, fitted)
             loss_slopes(loss, values, fitted, slope, curve)
+            if design.size > CACHED:
+                for column in cells.columns[stop : stop + RUN]:
+                    for lane in range(0, width, LINE):
+                        prefetch(design, column * width + lane)
             for lane in range(0, rank or width, WIDTH):
                 # Four sums take turns, since each must wait for its last addition.
                 g0, g1, g2, g3 = load(gradients, row * width + lane), splat(0), splat(0), splat(0)
@@ -129,6 +152,68 @@ def row_equations(
             for lane in range(0, width, WIDTH):
                 place = (r * hessians.shape[1] + row) * width + lane
                 store(hessians, place, load(gram, r * width + lane))
+    return losses
+
+
+@inlined
+def _short_row_equations(
+    cells: Rows,
+    first: int,
+    design: np.ndarray,
+    points: np.ndarray,
+    loss: LossCode,
+    hessians: np.ndarray,
+    gradients: np.ndarray,
+) -> np.ndarray:
+    """`row_equations` with the cells of many rows weighed at once, and no use of symmetry."""
+    rank, count, width = hessians.shape
+    losses = np.empty(len(points))
+    for top in range(0, len(points), RUN):
+        starts = cells.starts[first + top : first + min(top + RUN, len(points)) + 1]
+        columns = cells.columns[starts[0] : starts[-1]]
+        values = cells.values[starts[0] : starts[-1]]
+        fitted, slope, curve = np.empty_like(values), np.empty_like(values), np.empty_like(values)
+        # With each cell's row at hand, no loop's length is left for the processor to guess.
+        rows = np.zeros(len(values) + 1, np.int32)
+        for row in range(len(starts) - 1):
+            rows[np.uintp(starts[row] - starts[0])] = row
+        row = 0
+        for cell in range(len(values)):
+            row = max(row, rows[cell])
+            fitted[cell] = _dot(design, columns[cell], points, top + row)
+        loss_slopes(loss, values, fitted, slope, curve)
+        of_cells = np.empty(len(values))
+        if loss.poisson:
+            for cell in range(len(values)):
+                of_cells[cell] = _deviance(values[cell], fitted[cell])
+        else:
+            for cell in range(len(values)):
+                of_cells[cell] = _weighted_square(loss.weight, values[cell], fitted[cell])
+        for row in range(len(starts) - 1):
+            start, stop = np.uintp(starts[row] - starts[0]), np.uintp(starts[row + 1] - starts[0])
+            for lane in range(0, width, WIDTH):
+                at = (top + row) * width + lane
+                for r in range(0, rank, 8):
+                    summed = 0.0
+                    g = s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0)
+                    for cell in range(start, stop):
+                        column = columns[cell] * width
+                        z = load(design, column + lane)
+                        summed, g = summed + of_cells[cell], add_product(g, z, repeat(slope, cell))
+                        y = times(z, repeat(curve, cell))
+                        s0 = add_product(s0, y, repeat(design, column + r))
+                        s1 = add_product(s1, y, repeat(design, column + r + 1))
+                        s2 = add_product(s2, y, repeat(design, column + r + 2))
+                        s3 = add_product(s3, y, repeat(design, column + r + 3))
+                        s4 = add_product(s4, y, repeat(design, column + r + 4))
+                        s5 = add_product(s5, y, repeat(design, column + r + 5))
+                        s6 = add_product(s6, y, repeat(design, column + r + 6))
+                        s7 = add_product(s7, y, repeat(design, column + r + 7))
+                    losses[top + row] = summed
+                    store(gradients, at, g)
+                    for down, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                        if r + down < rank:
+                            store(hessians, (r + down) * count * width + at, sums)
     return losses
 
 
@@ -176,70 +261,3 @@ def _add_tile(
         store(gram, at, add_product(load(gram, at), first, splat(1)))
         at += down * width + across
         store(gram, at, add_product(load(gram, at), second, splat(1)))
-
-
-@kernel
-def row_gradient_parts(
-    cells: Rows, design: np.ndarray, points: np.ndarray, loss: LossCode
-) -> np.ndarray:
-    """Each row's gradient as two non-negative sums, `parts[0] − parts[1]`; shape (2, rows, width).
-
-    Expectile: Σ p·m·z and Σ p·x·z, with p the cell's weight. Poisson: Σ z and Σ (x / m)·z.
-    """
-    width = design.shape[1]
-    parts = np.zeros((2, len(points), width), np.float32)
-    fitted, slope = np.empty(RUN, np.float32), np.empty(RUN, np.float32)
-    push, pull = np.empty(RUN, np.float32), np.empty(RUN, np.float32)
-    for row in range(len(points)):
-        for start in range(cells.starts[row], cells.starts[row + 1], RUN):
-            stop = min(start + RUN, cells.starts[row + 1])
-            columns, values = cells.columns[start:stop], cells.values[start:stop]
-            _model_values(columns, design, points, row, fitted)
-            loss_slopes(loss, values, fitted, slope, push)
-            for cell in range(len(values)):
-                if loss.poisson:
-                    push[cell], pull[cell] = 1, values[cell] / max(fitted[cell], RATE_FLOOR)
-                else:
-                    push[cell], pull[cell] = push[cell] * fitted[cell], push[cell] * values[cell]
-            for lane in range(0, width, WIDTH):
-                up, down = row * width + lane, (len(points) + row) * width + lane
-                pushed, pulled = load(parts, up), load(parts, down)
-                for cell in range(len(columns)):
-                    z = load(design, columns[cell] * width + lane)
-                    pushed = add_product(pushed, z, repeat(push, cell))
-                    pulled = add_product(pulled, z, repeat(pull, cell))
-                store(parts, up, pushed)
-                store(parts, down, pulled)
-    return parts
-
-
-@kernel
-def fold_equations(
-    hessians: np.ndarray,
-    gradients: np.ndarray,
-    moves: np.ndarray,
-    others: np.ndarray,
-    owners: np.ndarray,
-    mode_hessians: np.ndarray,
-    mode_gradients: np.ndarray,
-) -> None:
-    """Add series' equations to those of one mode's rows.
-
-    Series s has the point `others[s] * factor[owners[s]]`, which has moved by `moves[s]` since its
-    equations were added up.
-    """
-    rank, count, width = hessians.shape
-    for series in range(len(owners)):
-        owner, at = owners[series], series * width
-        for lane in range(0, width, WIDTH):
-            z, gradient = load(others, at + lane), load(gradients, at + lane)
-            for r in range(rank):
-                curvature = load(hessians, r * count * width + at + lane)
-                gradient = add_product(gradient, curvature, repeat(moves, at + r))
-                place = (r * mode_hessians.shape[1] + owner) * width + lane
-                outer = times(z, repeat(others, at + r))
-                store(
-                    mode_hessians, place, add_product(load(mode_hessians, place), curvature, outer)
-                )
-            place = owner * width + lane
-            store(mode_gradients, place, add_product(load(mode_gradients, place), gradient, z))

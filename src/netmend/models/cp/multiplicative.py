@@ -5,10 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from netmend.compute.lanes import in_lanes
+from netmend.compute.jit import kernel
+from netmend.compute.lanes import WIDTH, add_product, in_lanes, load, repeat, store
+from netmend.compute.rows import Rows
 from netmend.models.cp.blocks import Block, Blocks
-from netmend.models.cp.equations import row_gradient_parts
-from netmend.models.cp.losses import LossCode
+from netmend.models.cp.equations import RUN, loss_slopes, model_values
+from netmend.models.cp.losses import RATE_FLOOR, LossCode
 from netmend.models.cp.passes import other_points, series_points, slot_losses
 from netmend.models.cp.problem import Factors, Problem
 
@@ -71,4 +73,39 @@ def _block_parts(
     parts = np.zeros((2, *sides[mode].shape))
     for total, part in zip(parts, of_series, strict=True):
         np.add.at(total, block.series[:, mode], part)
+    return parts
+
+
+@kernel
+def row_gradient_parts(
+    cells: Rows, design: np.ndarray, points: np.ndarray, loss: LossCode
+) -> np.ndarray:
+    """Each row's gradient as two non-negative sums, `parts[0] − parts[1]`; shape (2, rows, width).
+
+    Expectile: Σ p·m·z and Σ p·x·z, with p the cell's weight. Poisson: Σ z and Σ (x / m)·z.
+    """
+    width = design.shape[1]
+    parts = np.zeros((2, len(points), width), np.float32)
+    fitted, slope = np.empty(RUN, np.float32), np.empty(RUN, np.float32)
+    push, pull = np.empty(RUN, np.float32), np.empty(RUN, np.float32)
+    for row in range(len(points)):
+        for start in range(cells.starts[row], cells.starts[row + 1], RUN):
+            stop = min(start + RUN, cells.starts[row + 1])
+            columns, values = cells.columns[start:stop], cells.values[start:stop]
+            model_values(columns, design, points, row, fitted)
+            loss_slopes(loss, values, fitted, slope, push)
+            for cell in range(len(values)):
+                if loss.poisson:
+                    push[cell], pull[cell] = 1, values[cell] / max(fitted[cell], RATE_FLOOR)
+                else:
+                    push[cell], pull[cell] = push[cell] * fitted[cell], push[cell] * values[cell]
+            for lane in range(0, width, WIDTH):
+                up, down = row * width + lane, (len(points) + row) * width + lane
+                pushed, pulled = load(parts, up), load(parts, down)
+                for cell in range(len(columns)):
+                    z = load(design, columns[cell] * width + lane)
+                    pushed = add_product(pushed, z, repeat(push, cell))
+                    pulled = add_product(pulled, z, repeat(pull, cell))
+                store(parts, up, pushed)
+                store(parts, down, pulled)
     return parts

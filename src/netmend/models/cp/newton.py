@@ -8,11 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from netmend.compute.jit import kernel
+from netmend.compute.lane_arithmetic import larger, minus
+from netmend.compute.lanes import WIDTH, add_product, load, splat, store, times
 from netmend.models.cp.blocks import Block, Blocks, series_grid
 from netmend.models.cp.descent import Descent, keep_share, solve_rows
-from netmend.models.cp.equations import fold_equations
-from netmend.models.cp.model import row_products
-from netmend.models.cp.passes import Equations, Stretch, other_points, side_equations, update_slots
+from netmend.models.cp.equations import SHORT
+from netmend.models.cp.modes import fold_equations
+from netmend.models.cp.passes import (
+    SLOT_PASSES,
+    Equations,
+    Stretch,
+    other_points,
+    series_points,
+    side_equations,
+    update_slots,
+)
 from netmend.models.cp.problem import Factors, Problem, column_squares
 
 SIDE_PASSES = 10
@@ -21,6 +32,7 @@ SIDE_ROUNDS = 2  # turns that the other modes take on one set of series' equatio
 RETREATS = (1.0, 0.5, 0.1, 0.0)
 MAX_TIME_RMS = 1e3
 REUSE = 4  # sweeps that the series' Hessians serve for, after as many with their own
+SETTLED = 0.1  # or sooner, once a sweep lowers the objective by less than this share
 
 # Runs of rows of the time factor, and the equations there.
 Stepped = tuple[list[np.ndarray], Equations]
@@ -37,17 +49,18 @@ def sweeps(blocks: Blocks, problem: Problem, start: Factors) -> Iterator[tuple[F
     solver = _Solver(blocks, problem)
     state = solver.step_time(start, phase=1)
     yield state.factors, state.objective
-    previous, momentum, ceiling = None, 0.5, 1.0
+    previous, momentum, ceiling, settled = None, 0.5, 1.0, False
     for phase in count():
         stepped = [*solver.step_sides(state), state.factors[-1]]
         scales = _balancing_scales(stepped, problem)
         trial = None
         if previous is not None:
             # Momentum grows while it pays, to a ceiling where it last failed.
-            ahead = solver.extrapolated(previous, stepped, momentum)
+            ahead = solver.extrapolated(previous, stepped, momentum, scales)
             # An expectile step seldom overshoots, and this one is checked as a whole just below.
-            guarded, known = problem.loss.code.poisson, solver.reusable(state, scales, phase)
-            trial = solver.step_time(_rescaled(ahead, scales), phase, guarded, known)
+            guarded, stale = problem.loss.code.poisson, phase % REUSE == REUSE - 1
+            known = solver.reusable(state, scales) if settled and not stale else None
+            trial = solver.step_time(ahead, phase, guarded, known)
             if trial.objective <= state.objective:
                 momentum, ceiling = min(ceiling, 1.1 * momentum), min(1.0, 1.02 * ceiling)
             else:
@@ -61,6 +74,7 @@ def sweeps(blocks: Blocks, problem: Problem, start: Factors) -> Iterator[tuple[F
                 break
         if trial is None or not trial.objective <= state.objective:
             return
+        settled = phase + 1 >= REUSE or trial.objective > (1 - SETTLED) * state.objective
         previous, state = _rescaled(stepped, scales), trial
         yield state.factors, state.objective
 
@@ -89,29 +103,30 @@ class _Solver:
         task = partial(
             _stepped, sides=sides, problem=self.problem, phase=phase, mode=mode, curved=curved
         )
-        rows, total = self.blocks.combined(_joined, task, self._stretches(time, guarded))
+        # Where slots have few cells the passes take most of the time, and a late sweep needs fewer.
+        brief = phase >= REUSE and self.blocks.tally.cells < SHORT * len(time)
+        stretches = self._stretches(time, guarded, SLOT_PASSES - brief)
+        rows, total = self.blocks.combined(_joined, task, stretches)
         total = total if hessians is None else total._replace(hessians=hessians)
         factors = [*sides, np.concatenate(rows)]
         return State(factors, total, total.loss + self.problem.penalty(factors))
 
-    def reusable(self, state: State, scales: np.ndarray | None, phase: int) -> np.ndarray | None:
+    def reusable(self, state: State, scales: np.ndarray | None) -> np.ndarray | None:
         """The series' Hessians, for the next sweep. Poisson's change too fast to be used again."""
         if self.series is None or self.problem.loss.code.poisson:
-            return None
-        if phase < REUSE or phase % REUSE == REUSE - 1:
             return None
         hessians = state.equations.hessians
         if scales is not None:
             hessians = hessians * (scales[-1, : len(hessians), None, None] * scales[-1])
         return hessians
 
-    def _stretches(self, time: np.ndarray, guarded: bool) -> list[Stretch]:
+    def _stretches(self, time: np.ndarray, guarded: bool, passes: int) -> list[Stretch]:
         """Tie each block to the midpoints of its cuts, twice as hard: all can then move at once."""
         cuts, ties = self.blocks.cuts, np.full(len(self.blocks.cuts), 2.0 * self.problem.smooth)
         middles = (time[np.maximum(cuts - 1, 0)] + time[np.minimum(cuts, len(time) - 1)]) / 2
         ties[[0, -1]] = 0
         return [
-            Stretch(rows, middles[at : at + 2], ties[at], ties[at + 1], guarded)
+            Stretch(rows, middles[at : at + 2], ties[at], ties[at + 1], guarded, passes)
             for at, rows in enumerate(self.blocks.split(time))
         ]
 
@@ -131,26 +146,45 @@ class _Solver:
                 )
                 sides[mode] = solve_rows(hessians, gradients, side, descent)
             return sides
-        start = row_products(sides, self.series)
+        start = series_points(sides, self.series)
         for _ in range(SIDE_ROUNDS):
             for mode, side in enumerate(sides):
-                moves = row_products(sides, self.series) - start
+                moves = series_points(sides, self.series) - start
                 others, owners = other_points(sides, self.series, mode), self.series[:, mode].copy()
                 _, hessians, gradients = Equations.zeros(self.problem.rank, *side.shape)
                 fold_equations(*state.equations[1:], moves, others, owners, hessians, gradients)
                 sides[mode] = solve_rows(hessians, gradients, side, descent)
         return sides
 
-    def extrapolated(self, previous: Factors, factors: Factors, momentum: float) -> Factors:
-        ahead = []
-        for old, new in zip(previous, factors, strict=True):
-            moved = new - old
-            moved *= momentum
-            moved += new
-            if self.keep >= 0:
-                np.maximum(moved, self.keep * new if self.keep else 0, out=moved)
-            ahead.append(moved)
+    def extrapolated(
+        self, previous: Factors, factors: Factors, momentum: float, scales: np.ndarray | None
+    ) -> Factors:
+        """The factors carried on past their last move, and rescaled."""
+        if scales is None:
+            scales = np.ones((len(factors), factors[0].shape[1]), np.float32)
+        ahead = [np.empty_like(factor) for factor in factors]
+        for old, new, scale, out in zip(previous, factors, scales, ahead, strict=True):
+            _extrapolate(old, new, momentum, self.keep, scale, out)
         return ahead
+
+
+@kernel
+def _extrapolate(
+    old: np.ndarray,
+    new: np.ndarray,
+    momentum: float,
+    keep: float,
+    scale: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    width = len(scale)
+    for row in range(len(new)):
+        for lane in range(0, width, WIDTH):
+            u = load(new, row * width + lane)
+            moved = add_product(u, splat(momentum), minus(u, load(old, row * width + lane)))
+            if keep >= 0:
+                moved = larger(moved, times(u, splat(keep)))
+            store(out, row * width + lane, times(moved, load(scale, lane)))
 
 
 def _added(total: Equations, more: Equations) -> Equations:
@@ -192,7 +226,7 @@ def _balancing_scales(factors: Factors, problem: Problem) -> np.ndarray | None:
         return None
     penalties = problem.penalties(factors)
     # A component constant in time has no penalty there, and would grow without bound.
-    bounded = column_squares(factors[-1]) < len(factors[-1]) * MAX_TIME_RMS**2
+    bounded = column_squares(factors[-1], False) < len(factors[-1]) * MAX_TIME_RMS**2
     live = (penalties > 1e-20).all(axis=0) & bounded
     logs = np.log(np.where(live, penalties, 1))
     change = (logs.mean(axis=0) - logs) / 2

@@ -1,21 +1,23 @@
 """What the solvers ask of one block. Only factors go in; only equations come out."""
 
 from functools import partial
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from netmend.compute.lanes import aligned_zeros, in_lanes
-from netmend.models.cp.blocks import Block, Blocks
+from netmend.compute.lanes import aligned_zeros, in_lanes, padded
+from netmend.models.cp.blocks import Block, Blocks, series_grid
 from netmend.models.cp.descent import Descent, keep_share, newton_step
-from netmend.models.cp.equations import fold_equations, row_equations, row_losses
+from netmend.models.cp.equations import row_equations, row_losses
 from netmend.models.cp.losses import LossCode
-from netmend.models.cp.model import row_products
+from netmend.models.cp.modes import BATCH, Sides, mode_equations, multiply_rows
 from netmend.models.cp.problem import Factors, Problem
 
 SLOT_PASSES = 3
-CHUNK = 128  # rows whose equations stay in the second-level cache
+CHUNK = 128  # the most rows that are stepped together
+CHUNK_BYTES = 600_000  # of their Hessians, which then stay in the second-level cache
 
 
 class Equations(NamedTuple):
@@ -31,13 +33,14 @@ class Equations(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """A block's time rows, an anchor at each end with its spring, and whether to guard the step."""
+    """A block's time rows, an anchor at each end with its spring, and how to take the step."""
 
     rows: np.ndarray
     anchors: np.ndarray
     left: float = 0.0
     right: float = 0.0
     guarded: bool = True
+    passes: int = SLOT_PASSES
 
 
 def update_slots(
@@ -49,9 +52,10 @@ def update_slots(
     mode: int | None,
     curved: bool = True,
 ) -> tuple[np.ndarray, Equations]:
-    """Step the block's rows of the time factor, then return them with `side_equations` there.
+    """Step the block's rows of the time factor, then return them with a mode's equations there.
 
-    Unless `curved`, those have Hessians of rank 0, which take no time to add up.
+    With no mode they are those of every series. Unless `curved`, these have Hessians of rank 0,
+    which take no time to add up.
     """
     (slots, width), design = stretch.rows.shape, series_points(sides, block.series)
     chain = aligned_zeros(slots + 2, width)
@@ -60,54 +64,50 @@ def update_slots(
     springs[0], springs[-1] = stretch.left, stretch.right
     loss = problem.loss.code
     keep = keep_share(loss, problem.nonnegative)
-    descent = Descent(float(problem.time_ridge), keep, SLOT_PASSES, stretch.guarded)
-    _, *scratch = Equations.zeros(problem.rank, min(CHUNK + 1, slots), width)
+    descent = Descent(float(problem.time_ridge), keep, stretch.passes, stretch.guarded)
+    chunk = min(CHUNK, slots, padded(CHUNK_BYTES // (4 * problem.rank * width) + 1))
+    _, *scratch = Equations.zeros(problem.rank, chunk + 1, width)
     # The chunks' edges shift from sweep to sweep, so that none holds the chain back.
-    for edge in range(-(phase % 2) * CHUNK // 2, slots, CHUNK):
-        start, stop = max(edge, 0), min(edge + CHUNK, slots)
+    edges = [0, chunk // 2, slots] if phase % 2 and slots > chunk else [0, slots]
+    for start, stop in pairwise(edges):
         links, ties = chain[start : stop + 2], springs[start : stop + 1]
         newton_step(block.by_slot, start, design, links, ties, loss, descent, *scratch)
     rows = chain[1:-1]
-    return rows, _side_equations(block, rows, design, sides, loss, problem.rank * curved, mode)
+    if mode is None:
+        return rows, _series_equations(block, rows, design, sides, loss, problem.rank * curved)
+    return rows, side_equations(block, rows, sides, problem, mode)
 
 
 def side_equations(
-    block: Block, time_rows: np.ndarray, sides: Factors, problem: Problem, mode: int | None
+    block: Block, time_rows: np.ndarray, sides: Factors, problem: Problem, mode: int
 ) -> Equations:
-    """The equations of one mode's rows or, with no mode, of every series of the tensor."""
-    points, loss = series_points(sides, block.series), problem.loss.code
-    return _side_equations(block, in_lanes(time_rows), points, sides, loss, problem.rank, mode)
+    """The equations of one mode's rows."""
+    (rows, width), cells, code = sides[mode].shape, block.by_series, problem.loss.code
+    scratch, result = (
+        aligned_zeros(2, BATCH + 1, width),
+        Equations.zeros(problem.rank, rows, width)[1:],
+    )
+    series, time_rows = np.ascontiguousarray(block.series, np.int32), in_lanes(time_rows)
+    loss = mode_equations(cells, series, Sides.of(sides), mode, time_rows, code, scratch, *result)
+    return Equations(loss, *result)
 
 
-def _side_equations(
+def _series_equations(
     block: Block,
     time_rows: np.ndarray,
     points: np.ndarray,
     sides: Factors,
     code: LossCode,
     rank: int,
-    mode: int | None,
 ) -> Equations:
-    width, lengths = points.shape[1], [len(side) for side in sides]
-    if mode is None and len(points) == prod(lengths):
-        result = Equations.zeros(rank, len(points), width)[1:]
-        losses = row_equations(block.by_series, 0, time_rows, points, code, *result)
-        return Equations(losses.sum(), *result)
-
-    if mode is None:
-        rows, owners = prod(lengths), np.ravel_multi_index(block.series.T, lengths).astype(np.int32)
-        others = np.ones_like(points)
-    else:
-        rows, owners = lengths[mode], block.series[:, mode].copy()
-        others = other_points(sides, block.series, mode)
-    loss, result = 0.0, Equations.zeros(rank, rows, width)[1:]
-    scratch = Equations.zeros(rank, CHUNK + 1, width)[1:]
-    unmoved = aligned_zeros(CHUNK, width)
-    for start in range(0, len(points), CHUNK):
-        part = slice(start, start + CHUNK)
-        loss += row_equations(block.by_series, start, time_rows, points[part], code, *scratch).sum()
-        fold_equations(*scratch, unmoved, others[part], owners[part], *result)
-    return Equations(loss, *result)
+    """The equations of every series of the tensor, given the points of the block's own."""
+    cells, lengths = block.by_series, tuple(len(side) for side in sides)
+    if len(points) < prod(lengths):
+        own = np.ravel_multi_index(tuple(block.series.T), lengths)
+        cells = cells._replace(starts=cells.starts[own.searchsorted(np.arange(prod(lengths) + 1))])
+        points = series_points(sides, series_grid((*lengths, 1)))
+    result = Equations.zeros(rank, *points.shape)[1:]
+    return Equations(row_equations(cells, 0, time_rows, points, code, *result).sum(), *result)
 
 
 def slot_losses(blocks: Blocks, loss: LossCode, factors: Factors) -> np.ndarray:
@@ -122,9 +122,12 @@ def _slot_losses(block: Block, time_rows: np.ndarray, sides: Factors, loss: Loss
 
 def series_points(sides: Factors, series: np.ndarray) -> np.ndarray:
     """Each series' product of rows: its loading on the time factor."""
-    return in_lanes(row_products(sides, series))
+    return other_points(sides, series, -1)
 
 
 def other_points(sides: Factors, series: np.ndarray, mode: int) -> np.ndarray:
     """`series_points` with one mode left out."""
-    return row_products([*sides[:mode], np.ones_like(sides[mode]), *sides[mode + 1 :]], series)
+    points = aligned_zeros(len(series), sides[0].shape[1])
+    series, every = np.ascontiguousarray(series, np.int32), np.arange(len(series), dtype=np.int32)
+    multiply_rows(Sides.of(sides), series, every, mode, points)
+    return points
