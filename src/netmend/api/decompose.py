@@ -1,5 +1,6 @@
 """`netmend.decompose`."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +16,13 @@ from netmend.errors import NetmendError, check_non_negative, check_whole
 from netmend.models.cp.blocks import Blocks
 from netmend.models.cp.driver import SOLVERS, Fit, Schedule
 from netmend.models.cp.losses import Expectile, Loss, Poisson
-from netmend.models.cp.selection import RANKS, Request, choose_and_fit
+from netmend.models.cp.screening import screened
+from netmend.models.cp.selection import RANKS, Request, choose_and_fit, leaves_a_choice
 
 MAX_RANK = 512
 MAX_EQUATION_BYTES = 8e9
+# With chosen settings the aim is the error on unseen cells, which settles before the objective.
+TOL, CHOSEN_TOL = 1e-4, 5e-4
 LEAST_SQUARES = Expectile(0.5)
 
 
@@ -32,7 +36,7 @@ def decompose(
     nonnegative: bool | None = None,
     solver: str = "newton",
     max_sweeps: int = 200,
-    tol: float = 1e-4,
+    tol: float | None = None,
     seed: int = 0,
     memory: str | int | None = None,
     client: Any = None,
@@ -43,7 +47,10 @@ def decompose(
     `rank`, `ridge` and `smooth` are chosen on held-out cells when left out. Factors are
     non-negative where the data is, unless `nonnegative=False`. `solver="multiplicative"` is the
     papers' update, which takes no smoothing and no signed data. The fit stops once a sweep lowers
-    the objective by less than the share `tol`.
+    the objective by less than the share `tol`: 0.0001, or 0.0005 where settings are chosen.
+
+    Where settings are chosen, values far beyond the usual peaks of every series are left out as
+    corrupt, and listed in the result's `corrupt`. With all three given, every value counts.
 
     `data` is anything that `fill` takes, and `options` say how to read it. For a table, a
     `DataArray` or a file, `model.labels` names the rows of each factor.
@@ -53,16 +60,27 @@ def decompose(
     """
     _check_settings(rank, loss, ridge, smooth, solver)
     check_whole("max_sweeps", max_sweeps)
+    if solver == "multiplicative":
+        smooth = 0.0
+    choosing = leaves_a_choice(rank, ridge, smooth)
+    if tol is None:
+        tol = CHOSEN_TOL if choosing else TOL
     check_non_negative("tol", tol)
     check_whole("seed", seed, least=0)
     reading = as_reading(options) if options or not isinstance(data, np.ndarray | Cells) else None
     resources = Resources(memory, client)
     with serial_blas(), blocks_for(data, reading, resources, rank or RANKS[0]) as (blocks, labels):
         _check_size(blocks.shape, rank or 1)
-        if solver == "multiplicative":
-            smooth = 0.0
+        blocks, corrupt = screened(blocks) if choosing else (blocks, np.empty(0))
         request = Request(loss, rank, ridge, smooth, _signs(blocks, loss, solver, nonnegative))
         fit = choose_and_fit(blocks, request, Schedule(solver, max_sweeps, tol, seed, "fitting"))
+    if len(corrupt):
+        fit = replace(fit, corrupt=corrupt)
+        logging.getLogger("netmend").warning(
+            f"Left out as corrupt: {len(corrupt):,} of the values, far beyond the usual peaks of "
+            f"every series. The first is at {tuple(corrupt[0].tolist())}. With the rank and both "
+            "penalties given, every value counts."
+        )
     return fit if labels is None else replace(fit, model=LabelledModel(fit.model.factors, labels))
 
 

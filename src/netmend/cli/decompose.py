@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--signed", dest="nonnegative", action="store_const", const=False, help="free the signs")
     add("--solver", choices=("newton", "multiplicative"), default="newton", help="(newton)")
     add("--max-sweeps", type=int, default=200, metavar="N", help="stop after this many (200)")
-    add("--tol", type=float, default=1e-4, help="stop when a sweep gains less than this (0.0001)")
+    add("--tol", type=float, help="stop when a sweep gains less (0.0005; 0.0001 if none is chosen)")
     add("--seed", type=int, default=0, help="the random seed (0)")
     options.add_resources(parser)
     options.add_input(parser)
@@ -62,6 +62,7 @@ def _facts(fit: "Fit") -> dict[str, Any]:
         "rank": fit.rank,
         "ridge": fit.ridge,
         "smooth": fit.smooth,
+        "corrupt": fit.corrupt.tolist(),
         "sweeps": len(fit.history),
         "objective": fit.history[-1],
         "stop": fit.stop.value,

@@ -118,6 +118,13 @@ def test_settings_left_out_are_chosen(solver):
     assert (fit.smooth > 0) == (solver == "newton")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_component_that_the_first_penalty_prunes_comes_back(seed):
+    truth, observed = naive.planted((6, 5, 200), 3, seed, seen=0.7)
+    observed *= np.random.default_rng(seed).lognormal(0, 0.03, truth.shape)
+    assert naive.relative_error(decompose(observed, 3).model.to_array(), truth) < 0.025
+
+
 def test_settings_given_are_kept():
     fit = decompose(counts((6, 7, 50), 0.6), 5, ridge=0.2)
     assert (fit.model.rank, fit.ridge) == (5, 0.2) and fit.smooth > 0

@@ -38,6 +38,10 @@ class Block(NamedTuple):
     by_series: Rows
     series: np.ndarray
 
+    def with_cells(self, by_series: Rows) -> "Block":
+        """The same series and slots, with other cells."""
+        return Block(by_series.transposed(len(self.by_slot.starts) - 1), by_series, self.series)
+
 
 class Tally(NamedTuple):
     """What the driver knows of the values. `entropy` is Σ x·log x over the positive ones."""
@@ -47,20 +51,24 @@ class Tally(NamedTuple):
     total: float
     norm: float
     entropy: float
+    nonzero: int
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Tally":
         x = values[values == values].astype(np.float64, copy=False)
         lowest, peak = x.min(initial=np.inf), max(x.max(initial=0), -x.min(initial=0)) or 1.0
         entropy = x @ np.log(np.maximum(x, 1e-300)) if lowest >= 0 else 0.0
-        return cls(len(x), lowest, x.sum(), peak * float(np.linalg.norm(x / peak)), entropy)
+        norm = peak * float(np.linalg.norm(x / peak))
+        return cls(len(x), lowest, x.sum(), norm, entropy, int(np.count_nonzero(x)))
 
     @classmethod
     def combined(cls, tallies: Iterable["Tally"]) -> "Tally":
-        cells, lowest, total, norm, entropy = zip(*tallies, strict=True)
+        cells, lowest, total, norm, entropy, nonzero = zip(*tallies, strict=True)
         if not sum(cells):
             raise nothing_observed()
-        return cls(sum(cells), min(lowest), sum(total), np.hypot.reduce(norm), sum(entropy))
+        return cls(
+            sum(cells), min(lowest), sum(total), np.hypot.reduce(norm), sum(entropy), sum(nonzero)
+        )
 
     @property
     def scale(self) -> float:

@@ -24,7 +24,10 @@ class Stop(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A model, the objective after each sweep, why the sweeps stopped, and the settings used."""
+    """A model, the objective after each sweep, why the sweeps stopped, and the settings used.
+
+    `corrupt`, of shape (n, order), has the coordinates of the cells that were left out as corrupt.
+    """
 
     model: Model
     history: list[float]
@@ -32,6 +35,7 @@ class Fit:
     rank: int
     ridge: float
     smooth: float
+    corrupt: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,8 @@ def fit(blocks: Blocks, problem: Problem, schedule: Schedule, start: Model | Non
 
     model = Model([np.asfortranarray(f[:, : problem.rank], np.float64) * unit for f in factors])
     history = [float(problem.stated(objective, tally)) for objective in objectives]
-    return Fit(model, history, stop, problem.rank, problem.ridge, problem.smooth)
+    corrupt = np.empty((0, order), np.int64)
+    return Fit(model, history, stop, problem.rank, problem.ridge, problem.smooth, corrupt)
 
 
 def random_factors(blocks: Blocks, problem: Problem, rng: np.random.Generator) -> Factors:
