@@ -3,9 +3,9 @@
     python -m benchmarks.engine                 # everything; about five minutes
     python -m benchmarks.engine cores memory    # some parts
 
-Figures are wall-clock medians over the seeds, so keep the machine otherwise idle. Exits 1 on a
-miss. Hostile inputs are left to tests/cp. The targets are for the real traces: `--quick` prints
-its figures without judging them.
+Figures are medians over the seeds, and wall-clock unless stated, so keep the machine otherwise
+idle. Exits 1 on a miss. Hostile inputs are left to tests/models/cp. The targets are for the real
+traces: `--quick` prints its figures without judging them.
 """
 
 import sys
@@ -133,6 +133,36 @@ def accuracy(setup, seed):
     yield Line("error on the top decile", case.score(fit.model.to_array())["ter_big"], "≤", 0.22)
 
 
+def choosing(setup, seed):
+    """geant/sample30, every setting chosen by decompose; CPU time"""
+    case, began = setup.case("sample30"), time.process_time()
+    fit = netmend.decompose(case.observed, seed=seed)
+    yield Line("CPU seconds", time.process_time() - began)
+    yield Line("rank", fit.rank)
+    yield Line("error", case.score(fit.model.to_array())["ter"], "≤", 0.182)
+
+
+def shapes(setup, seed):
+    """50 sweeps at rank 10, smoothed, where series or slots hold five cells each; CPU time"""
+
+    def nanoseconds(observed):
+        began = time.process_time()
+        fit = netmend.decompose(
+            observed, 10, ridge=0.01, smooth=0.1, max_sweeps=50, tol=0, seed=seed
+        )
+        cells = np.count_nonzero(~np.isnan(observed))
+        return 1e9 * (time.process_time() - began) / cells / len(fit.history)
+
+    usual = nanoseconds(setup.case("sample30").observed)
+    yield Line("ns a cell and sweep on geant/sample30", usual)
+    for nodes, slots in setup.size(((490, 18), (4, 1_000_000)), ((40, 18), (4, 2000))):
+        # Over so many slots the simulation's drift would pass any real range, so it starts anew.
+        truth = np.tile(simulated_traffic(nodes, min(slots, 25_000)), -(-slots // 25_000))
+        seen = np.random.default_rng(seed).random(truth.shape, np.float32) < 0.3
+        cost = nanoseconds(np.where(seen, truth, np.nan)) / usual
+        yield Line(f"a cell's cost on {nodes} × {nodes} × {slots:,} over that", cost, "≤", 3)
+
+
 def cores(setup, seed):
     """geant/sample30, rank 35, 50 sweeps, on one thread and on two"""
     path, rank = setup.saved(setup.case("sample30").observed), setup.size(35, 4)
@@ -186,6 +216,8 @@ PARTS = {
     "smoothing": smoothing,
     "poisson": poisson,
     "accuracy": accuracy,
+    "choosing": choosing,
+    "shapes": shapes,
     "cores": cores,
     "scaling": scaling,
     "memory": memory,

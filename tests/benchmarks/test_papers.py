@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.image import imread
 
 from benchmarks.papers import expectile, expectile_methods, poisson, sgd, study
 
@@ -12,6 +13,48 @@ def studies(tmp_path_factory):
 
 def test_every_figure_is_drawn(studies):
     assert [len(list(own.folder.glob("*.png"))) for own in studies] == [8, 3]
+    for path in (path for own in studies for path in own.folder.glob("*.png")):
+        pixels = imread(path)[..., :3]
+        # Axes and labels are grey, so colour is data.
+        assert (np.ptp(pixels, axis=-1) > 0.2).mean() > 0.002, path.name
+
+
+def numbers(studies, name):
+    """A printed table, as each row's numbers under its label."""
+    lines = (studies[0].tables | studies[1].tables)[name].replace(",", "").splitlines()[2:]
+    rows = [line.strip("| ").split(" | ") for line in lines]
+    return {label: np.array(cells, float) for label, *cells in rows}
+
+
+def test_a_printed_error_is_that_of_the_hidden_cells(studies):
+    sample = expectile_methods.Sample("GÉANT", 10, quick=True)
+    truth, slots = sample.truth, np.arange(sample.truth.shape[-1])
+    lines = np.apply_along_axis(
+        lambda x: np.interp(slots, slots[x == x], x[x == x]), -1, sample.observed
+    )
+    top = np.isnan(sample.observed) & (truth > np.nanquantile(truth, 0.9))
+    error = np.linalg.norm((lines - truth)[top]) / np.linalg.norm(truth[top])
+    assert numbers(studies, "sampling")["interpolation"][0] == pytest.approx(error, rel=0.01)
+
+
+def test_the_expectile_findings_hold_on_simulated_data(studies):
+    headline, ridge = numbers(studies, "headline"), numbers(studies, "ridge")
+    assert headline["netmend decompose w = 0.9"][0] < 0.5 * headline["ETC w = 0.9"][0]
+    assert all(0.95 < raw < 1.05 for _, raw in headline.values())
+    assert (ridge["ETC w = 0.9 ridge 0"] > 2 * ridge["ETC w = 0.9"]).all()
+    weights = numbers(studies, "weights")
+    top, bottom = np.array([weights[f"ETC w = {w}"][:2] for w in (0.1, 0.25, 0.5, 0.75)]).T
+    assert (np.diff(top) < 0).all() and (np.diff(bottom) > 0).all()
+    top_bias, bottom_bias = numbers(studies, "bias")["ETC w = 0.9"][:2]
+    assert top_bias < 1 < bottom_bias
+
+
+@pytest.mark.parametrize("name", ["synthetic-relative", "synthetic-subspace", "solar"])
+def test_the_poisson_findings_hold_on_simulated_data(studies, name):
+    errors = numbers(studies, name)
+    assert (errors["batch second-order"] < 0.5 * errors["batch multiplicative"]).all()
+    assert (errors["netmend Stream CP"] < errors["Algorithm 1"]).all()
+    assert (errors["Algorithm 1"] < 0.5).all()
 
 
 def test_the_docs_hold_the_tables_that_are_printed_each_with_interpolation(studies):
