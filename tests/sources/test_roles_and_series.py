@@ -180,7 +180,9 @@ def test_a_column_of_megabytes_is_refused():
         read(with_values(["1 MB/s", "2 MB/s"]))
 
 
-@pytest.mark.parametrize("extra", ["ifSpeed", "IF-MIB::ifHighSpeed", "sysUpTime.0", "uptime"])
+@pytest.mark.parametrize(
+    "extra", ["ifSpeed", "IF-MIB::ifHighSpeed", "sysUpTime.0", "uptime", "interval"]
+)
 def test_speeds_and_uptimes_are_extras_beside_other_values(extra):
     long = long_table().with_columns(pl.int_range(pl.len()).alias(extra))
     wide = pl.DataFrame({"time": range(9), "in": 1.5, "out": 2.5, extra: range(9)})
@@ -194,3 +196,8 @@ def test_the_speed_that_does_not_saturate_is_preferred():
     assert speed_column(["ifSpeed", "ifHighSpeed"]) == ("ifHighSpeed", 1e6)
     assert speed_column(["speed", "download_speed", "port_speed_gbps"]) == ("port_speed_gbps", 1e9)
     assert uptime_column(["time", "uptime_percent", "sysUpTimeInstance"]) == "sysUpTimeInstance"
+
+
+def test_a_table_of_lists_has_no_time():
+    with pytest.raises(NetmendError, match="which column holds the time"):
+        read(pl.DataFrame({"a": [[{"b": 1}]]}))

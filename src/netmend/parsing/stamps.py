@@ -15,6 +15,7 @@ from netmend.parsing.spellings import Spelled, parse_text, range_starts
 
 DAYS_TO_1970 = 25_569
 _HALF_HOUR = 1800 * SECOND
+_YEAR_9999 = 253_370_764_800 * SECOND
 _SEASON = 10**13  # Ticks in which the clocks go back at most once.
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$"
 
@@ -70,6 +71,7 @@ def parse_stamps(
     elif _mostly_numbers(text := given.cast(pl.String).str.strip_chars()):
         refuse(~text.cast(pl.Float64, strict=False).is_finite().fill_null(False), not_a_time)
         stamps = _numeric(given, text, codes)
+        refuse(pl.Series(stamps.clock & (np.abs(stamps.ticks) > _YEAR_9999)), not_a_time)
     else:
         if not (starts := range_starts(text)).equals(text):
             given = starts

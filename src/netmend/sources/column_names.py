@@ -18,6 +18,7 @@ _SPEEDS |= {
     rf"(.*_)?(if_?|(port|link|interface)_?)speed_{prefix}(bps|bit_s)": size
     for prefix, size in {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}.items()
 }
+_INTERVAL = r"((poll|polling|sample|scrape)_?)?interval(_(s|secs?|seconds|ms))?"
 _UPTIME = r"(.*_)?((hr_?)?sys(tem)?_?|device_?)?up_?time(_?instance)?"
 _UPTIME += r"(_(0|s|secs?|seconds|ms|cs|ticks|timeticks))?|snmp_?engine_?time"
 
@@ -41,6 +42,11 @@ def speed_column(names: list[str]) -> tuple[str, float] | None:
 def uptime_column(names: list[str]) -> str | None:
     """The column that is plainly a device's uptime, in whatever unit."""
     return next((name for name in names if is_named(_UPTIME, name)), None)
+
+
+def describes_readings(name: str) -> bool:
+    """A port's speed, a device's uptime, or the time since the reading before."""
+    return bool(speed_column([name])) or is_named(rf"{_UPTIME}|{_INTERVAL}", name)
 
 
 def pairs_first(keys: list[str]) -> list[str]:

@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from netmend.parsing.columns import is_text
+
 _TIMELY = re.compile(
     r"(?<![a-z])((date|unix)?time(stamp)?|date|epoch|clock|ts)(?![a-z])", re.IGNORECASE
 )
@@ -17,7 +19,7 @@ def is_epoch(column: pl.Series) -> bool:
 
 def is_time_copy(column: pl.Series) -> bool:
     """Named like a time, and holding epoch numbers or a spreadsheet's days."""
-    if not _TIMELY.search(column.name) or column.dtype.is_nested():
+    if not _TIMELY.search(column.name):
         return False
     days = r"^\s*(3[7-9]|[45]\d)\d{3}[.,]\d+\s*$"
     if not (is_epoch(column) or _all_like(column, days)):
@@ -50,10 +52,10 @@ def is_formatted_number(column: pl.Series) -> bool:
 
 def _shows_one_of(column: pl.Series, originals: list[pl.Series]) -> bool:
     """Whether, within each unit, its numbers rise and fall with those of an original."""
-    text = column.head(200).cast(pl.String, strict=False)
-    if text.n_unique() <= 16 or not is_formatted_number(text):
+    text = column.head(200)
+    if not is_text(text) or text.n_unique() <= 16 or not is_formatted_number(text):
         return False
-    digits, units = text.str.extract_groups(_FORMATTED).struct.unnest()
+    digits, units = text.cast(pl.String).str.extract_groups(_FORMATTED).struct.unnest()
     digits = digits.str.replace_all(r",(\d{3})", "${1}").str.replace(",", ".")
     for original in originals:
         own = original.head(200).cast(pl.Float64, strict=False)
@@ -69,5 +71,7 @@ def _shows_one_of(column: pl.Series, originals: list[pl.Series]) -> bool:
 
 
 def _all_like(column: pl.Series, pattern: str) -> bool:
+    if column.dtype.is_nested():
+        return False
     text = column.head(100).cast(pl.String, strict=False)
     return len(text) > 0 and text.str.contains(pattern).all(ignore_nulls=False) is True

@@ -21,7 +21,7 @@ def find_keys(
     reading: Reading,
 ) -> list[str]:
     """Columns named like keys, and whichever others are needed to tell rows apart."""
-    named = [name for name in free if is_named(KEY, name)]
+    named = [name for name in free if is_named(KEY, name) and table[name].dtype != pl.Null]
     if len(named) > MOST_KEYS:
         named = [name for name in named if name not in numeric]
     named = [n for n in named[:MOST_KEYS] if not (n in numeric and _is_series(table, time, n))]

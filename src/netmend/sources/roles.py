@@ -12,6 +12,7 @@ from netmend.parsing.spellings import looks_like_a_date
 from netmend.sources.column_names import (
     KEY,
     TIME,
+    describes_readings,
     is_named,
     pairs_first,
     speed_column,
@@ -63,6 +64,7 @@ def find_roles(table: pl.DataFrame, reading: Reading) -> Roles:
     time = resolve(reading.time, names)[0] if reading.time else _find_time(table, free, dates)
     free = [name for name in _without(free, [time], dates) if _may_have_a_role(table[name], time)]
     free, numeric = _candidates(table, free, given or [])
+    false = []
     if keys is None:
         keys = find_keys(table, time, free, set(numeric), given is not None, reading)
         false = false_keys(table, time, keys, given or _without(numeric, keys), reading)
@@ -70,7 +72,7 @@ def find_roles(table: pl.DataFrame, reading: Reading) -> Roles:
     else:
         numeric = [name for name in numeric if not _is_numbered_label(table[name])] or numeric
     values = _without(numeric, keys) if given is None else given
-    if keys and given is None:
+    if (keys or false) and given is None:
         values = [name for name in values if table[name].count()] or values
     if not values:
         raise NetmendError(
@@ -120,7 +122,7 @@ def _candidates(
         if has_units(table[name]) and (alone or table[name].n_unique() > 16)
     ]
     numeric = _without(free, _without(free, plain, with_units))
-    devices = [name for name in free if speed_column([name]) or uptime_column([name])]
+    devices = [name for name in free if describes_readings(name)]
     if given or any(not is_named(KEY, name) for name in _without(numeric, devices)):
         return _without(free, devices), _without(numeric, devices)
     return free, numeric

@@ -99,6 +99,8 @@ def test_the_newer_nfdump_layout(tmp_path):
         text += f"0.5,17,{source},9,{target},53,1,{size},1\n"
     path.write_text(text)
     np.testing.assert_equal(by_labels(read(path)), MATRIX)
+    path.write_text(text.replace("firstSeen", "First Seen").upper())
+    np.testing.assert_equal(by_labels(read(path)), MATRIX)
     path.write_text(text + "0000-00-00 00:00:00.000,0,17,10.0.1.5,9,10.0.2.5,53,1,60,1\n")
     with pytest.raises(NetmendError, match=r"line 7 .*unset"):
         read(path)

@@ -1,9 +1,11 @@
 """What each collector calls the fields of a flow record."""
 
+import re
 from typing import NamedTuple
 
 import polars as pl
 
+from netmend.errors import NetmendError
 from netmend.parsing.columns import FILE, LINE
 
 # A field comes from the first of its columns that a record has, such as IPv4's or else IPv6's.
@@ -11,7 +13,7 @@ _COUNTS = {"bytes": "bytes", "packets": "packets"}
 _NFDUMP_OLD = {
     "start": "ts",
     "end": "te",
-    "seconds": "td",
+    "duration": "td",
     "bytes": "ibyt",
     "packets": "ipkt",
     "src_address": "sa",
@@ -24,7 +26,7 @@ _NFDUMP_OLD = {
 _NFDUMP = _COUNTS | {
     "start": "firstSeen",
     "end": "lastSeen",
-    "seconds": "duration",
+    "duration": "duration",
     "src_address": "srcAddr",
     "dst_address": "dstAddr",
     "src_as": "srcAS",
@@ -92,14 +94,25 @@ class Dialect(NamedTuple):
     def fields(self, table: pl.DataFrame) -> pl.DataFrame:
         """The fields that the table has, under their common names."""
         present = {f: [n for n in names if n in table] for f, names in self.columns.items()}
+        if nested := [n for names in present.values() for n in names if table[n].dtype.is_nested()]:
+            raise NetmendError(f"the flows' {nested[0]!r} holds lists; export one value a record")
         fields = {field: pl.coalesce(names) for field, names in present.items() if names}
         return table.select(*(name for name in (LINE, FILE) if name in table), **fields)
 
 
 def find_dialect(table: pl.DataFrame) -> Dialect | None:
-    names = set(table.columns)
+    """Names count in any letter case and spacing, since a spreadsheet may have tidied them."""
+    names = {_plain(name): name for name in table.columns}
     for collector, fields, needed in _DIALECTS:
-        columns = {field: own.split() for field, own in fields.items()}
-        if all(names.intersection(columns[field]) for field in needed.split()):
+        columns = {
+            field: [names.get(_plain(name), name) for name in own.split()]
+            for field, own in fields.items()
+        }
+        found = {field for field, own in columns.items() if any(_plain(n) in names for n in own)}
+        if found >= set(needed.split()) and any(f.startswith(("src_", "dst_")) for f in found):
             return Dialect(collector, columns)
     return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[ _]", "", name.lower())

@@ -78,8 +78,8 @@ def _step(flows: pl.DataFrame, reading: Reading) -> int:
 def _lengths(flows: pl.DataFrame, starts: np.ndarray, reading: Reading) -> np.ndarray:
     """In ticks; zero where the record does not say."""
     lengths = np.zeros(len(flows), np.int64)
-    if "seconds" in flows:
-        seconds = np.nan_to_num(parse_numbers(flows, "seconds").floats)
+    if "duration" in flows:
+        seconds = np.nan_to_num(parse_numbers(flows, "duration", reading.decimal).floats)
         lengths = np.rint(np.clip(seconds, 0, 1e10) * SECOND).astype(np.int64)
     elif "end" in flows and (known := ~_unset(flows["end"]).fill_null(True)).any():
         ends, rows = parse_stamps(flows.filter(known), "end", reading), known.to_numpy()

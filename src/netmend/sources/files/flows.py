@@ -80,7 +80,10 @@ def _summed(
     if unknown := [name for name in names if name not in known]:
         raise NetmendError(f"flows have the values {listed(known)}, not {listed(unknown)}")
     counts = {
-        name: np.nan_to_num(parse_numbers(flows, name).floats * rates)[pieces.flows] * pieces.shares
+        name: np.nan_to_num(parse_numbers(flows, name, reading.decimal).floats * rates)[
+            pieces.flows
+        ]
+        * pieces.shares
         for name in names
     }
     parts = pl.DataFrame(
