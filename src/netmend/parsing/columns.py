@@ -19,6 +19,12 @@ def data_columns(table: pl.DataFrame) -> list[str]:
     return [name for name in table.columns if name not in (LINE, FILE, DOWN)]
 
 
+def usable_name(name: str) -> str:
+    """In brackets, if Polars would take the name for a pattern, or it is one of the above."""
+    pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return f"({name})" if pattern or name in (LINE, FILE, DOWN) else name
+
+
 def locate(table: pl.DataFrame, row: int) -> str:
     if FILE in table and LINE not in table:
         row, file = int(row), table[FILE][int(row)]

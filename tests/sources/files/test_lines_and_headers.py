@@ -10,6 +10,7 @@ from netmend import NetmendError
 from netmend.parsing.options import Reading
 from netmend.sources.files import delimited
 from netmend.sources.files.paths import RawFile
+from netmend.sources.files.read import read_table
 
 
 def table_of(text):
@@ -149,6 +150,13 @@ def test_a_restart_mark_of_sadf_is_a_gap(tmp_path):
 def test_a_piece_of_a_stream_may_hold_no_row(line):
     table, passed_over = table_of(f"time,in,out\n{line}\n")
     assert (table.columns, len(table), len(passed_over)) == (["time", "in", "out"], 0, 1)
+
+
+@pytest.mark.parametrize("rows", ["a,b,c\nb,c,d\n", "a,b,\nb,c,\nc,d,0.5\n", "1,2,3\n2,3,4\n"])
+def test_a_table_with_no_times_keeps_its_header_and_rows(tmp_path, rows):
+    (tmp_path / "t.csv").write_text("from,to,weight\n" + rows)
+    table = read_table(tmp_path / "t.csv", Reading()).select("from", "to", "weight")
+    assert table.write_csv(include_header=False) == rows
 
 
 def per_file(folder, late=(0, 0, 0)):

@@ -25,6 +25,13 @@ class _Exact(float):
         return float.__repr__(self)
 
 
+class _Spool(io.BytesIO):
+    """Never closes: after a failure, XlsxWriter's zip file writes again when it is collected."""
+
+    def close(self) -> None:
+        pass
+
+
 def write(table: pl.DataFrame, file: IO[bytes]) -> None:
     xlsxwriter = require("xlsxwriter", "files")
     if len(table) >= MAX_ROWS or table.width > MAX_COLUMNS:
@@ -32,9 +39,8 @@ def write(table: pl.DataFrame, file: IO[bytes]) -> None:
             f"{len(table):,} rows of {table.width:,} columns do not fit a sheet "
             f"({MAX_ROWS:,} by {MAX_COLUMNS:,}); write .csv or .parquet"
         )
-    # XlsxWriter complains again at exit about a file that it could not finish, so Python writes it.
     with TemporaryDirectory(prefix="netmend-") as scratch:
-        spool = io.BytesIO()
+        spool = _Spool()
         settings = {"constant_memory": True, "use_zip64": True, "tmpdir": scratch}
         try:
             _write_book(table, xlsxwriter.Workbook(spool, settings))

@@ -14,7 +14,7 @@ from netmend.errors import NetmendError
 
 MAX_BYTES = 4 * 2**30
 # Any file may unpack to `FREE_BYTES` and hold `FREE_CELLS`. Past those, its size sets the limit.
-FREE_BYTES, MAX_EXPANSION = 32 * 2**20, 200
+FREE_BYTES, MAX_EXPANSION = 8 * 2**20, 200
 FREE_CELLS, CELLS_A_BYTE = 10_000_000, 50
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.parsing.columns import DOWN, FILE, LINE
+from netmend.parsing.columns import LINE, usable_name
 from netmend.parsing.numbers import is_missing
 from netmend.parsing.options import listed
 from netmend.parsing.spellings import looks_like_a_date
@@ -81,8 +81,7 @@ def find_header(rows: Sequence[Row], source: str, time_name: str | None = None) 
 def names_of(row: Row, place: str) -> list[str]:
     """A header's cells as column names. Some tools write their header as a comment."""
     cells = [re.sub(r"^#+\s*(?=\w)", "", row[0].strip()), *(cell.strip() for cell in row[1:])]
-    names = [cell or f"column {n}" for n, cell in enumerate(cells, 1)]
-    names = [name[1:] if name in (LINE, FILE, DOWN) else name for name in names]
+    names = [usable_name(cell) or f"column {n}" for n, cell in enumerate(cells, 1)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise NetmendError(
             f"{place}: the header has {listed(twice)} more than once; "

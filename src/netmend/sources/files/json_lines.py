@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.parsing.columns import DOWN, FILE, LINE
+from netmend.parsing.columns import LINE, usable_name
 from netmend.parsing.options import Reading
 from netmend.sources.files.guards import check_cells, refusing_damage
 from netmend.sources.files.headers import numbered
@@ -71,11 +71,13 @@ def _read_at_once(name: str, data: bytes) -> pl.DataFrame | None:
         with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, RuntimeError):
             schema = pl.scan_ndjson(data, infer_schema_length=sample).collect_schema()
             check_cells(name, lines * sum(map(_count_fields, schema.values())), len(data))
+            if any(key != usable_name(key) for key in schema):
+                return None
             table = pl.read_ndjson(data, schema=schema)
             if sample is None or lines <= sample or _has_every_key(table, data):
                 while nested := [key for key, kind in table.schema.items() if kind == pl.Struct]:
                     table = table.unnest(nested, separator=".")
-                return numbered(table, 1) if {FILE, DOWN}.isdisjoint(table.columns) else None
+                return numbered(table, 1)
     return None
 
 
@@ -132,7 +134,7 @@ def _flattened(record: dict[str, Any], name: str, prefix: str = "", depth: int =
         if isinstance(item, dict):
             flat |= _flattened(item, name, f"{prefix}{key}.", depth + 1)
         else:
-            flat[key[1:] if key in (LINE, FILE, DOWN) else prefix + key] = item
+            flat[usable_name(prefix + key)] = item
     return flat
 
 

@@ -1,6 +1,5 @@
 """MRTG's logs: the last counters, then rows of `time, in, out, most in, most out`, newest first."""
 
-import io
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +18,8 @@ _RESTLESS = 10  # Rates that mostly move by more than this seldom repeat by chan
 def read(source: RawFile, reading: Reading) -> pl.DataFrame:
     """The mean rates in the part of the log that has the step asked for, or else in the finest."""
     with refusing_damage(source.name, "an MRTG log"):
-        rows = np.loadtxt(io.BytesIO(source.data), np.int64, skiprows=1, usecols=range(5), ndmin=2)
+        lines = source.text(reading.encoding).strip().splitlines()[1:]
+        rows = np.loadtxt(lines, np.int64, usecols=range(5), ndmin=2)
     wanted = parse_duration(reading.step) / SECOND if reading.step else None
     step = int(wanted) if wanted in STEPS else STEPS[0]
     rows = _part(rows, step)[::-1]

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from netmend.parsing.columns import usable_name
 from netmend.parsing.options import Reading
 from netmend.sources.files.guards import check_cells, refusing_damage
 from netmend.sources.files.paths import RawFile
@@ -17,6 +18,7 @@ def read(source: RawFile, reading: Reading) -> pl.DataFrame:
         cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
         check_cells(source.name, cells, len(source.data))
         table = pl.read_parquet(source.data)
+        table.columns = list(map(usable_name, table.columns))
     return tidied(table, source.name)
 
 

@@ -1,5 +1,6 @@
 """Any supported file, or set of files, as a data set."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import import_module
@@ -65,6 +66,17 @@ def read_dataset(paths: Paths, reading: Reading) -> Dataset:
     labels = dict(zip(passed_over, relative_names(passed_over, paths), strict=True))
     dataset = _from_rows(table, labels, reading, labelled=kind == "prometheus")
     return replace(dataset, notes=dataset.notes + _note_of(passed_over))
+
+
+def read_table(paths: Paths, reading: Reading) -> "pl.DataFrame":
+    """The rows as they are, for a table that is no time series."""
+    kind, sources = _of_one_format(open_sources(expand(paths)), reading)
+    if kind not in _TABLES:
+        raise NetmendError(f"{kind} is not a table; use one of {listed(list(_TABLES))}")
+    table, passed_over = _joined(sources, _function(_TABLES[kind]), reading)
+    for note in _note_of(passed_over):
+        logging.getLogger("netmend").warning("Read %s.", note)
+    return table
 
 
 def read_databases(paths: Paths) -> dict[str, "Database"]:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.parsing.columns import data_columns
+from netmend.parsing.columns import data_columns, usable_name
 from netmend.parsing.options import Reading
 from netmend.sources.files.guards import refusing_damage
 from netmend.sources.files.paths import RawFile
@@ -63,7 +63,7 @@ def _table(legend: Sequence[str], rows: list[Any], name: str) -> pl.DataFrame:
             f"{name} has a row without its {len(legend)} values, {ragged[0][:4]!r}; export it again"
         )
     # A legend may be empty, or the same as another.
-    names = [entry.strip().lstrip("#") for entry in legend]
+    names = [usable_name(entry.strip()) for entry in legend]
     counts = Counter(["time", "", *names])
     names = [x if counts[x] == 1 else f"{x or 'column'} {n}" for n, x in enumerate(names, 1)]
     times = pl.Series("time", [int(row[0]) for row in rows], pl.Int64)

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.parsing.columns import data_columns
+from netmend.parsing.columns import data_columns, usable_name
 from netmend.parsing.options import Reading
 from netmend.sources.files.guards import check_cells, refusing_damage
 from netmend.sources.files.json_lines import column_of, documents
@@ -22,7 +22,7 @@ _OWN = ("time", "value")
 def read_graphite(source: RawFile, reading: Reading) -> pl.DataFrame:
     with refusing_damage(source.name, "Graphite's JSON"):
         series = [
-            ({"target": item["target"]}, [(time, value) for value, time in item["datapoints"]])
+            ({"target": item["target"]}, [(int(time), x) for x, time in item["datapoints"]])
             for _, document in documents(source, source.text(reading.encoding))
             for item in document
         ]
@@ -84,7 +84,7 @@ def _table(series: list[Series], source: RawFile) -> pl.DataFrame:
     at = pl.Series(rows, dtype=pl.UInt32)
     labels = [
         pl.Series(
-            f"{name}_label" if name in _OWN or name.startswith("#") else name,
+            f"{name}_label" if name in _OWN else usable_name(name),
             [str(own.get(name, "")) for own, _ in series],
         ).gather(at)
         for name in names

@@ -6,8 +6,8 @@ SIGNATURE_BYTES = 8192
 _SIGNATURES = {
     "rrd": rb"RRD\0|\s*<.{0,400}(?<=[>\s])<rrd>|\s*<rrd>",
     "xport": rb"\s*(<.{0,200})?<xport>|\s*\{.{0,200}\bmeta\W{1,4}\s*\{[^}]*\blegend\b",
-    "fetch": rb"[ \w-]+\r?\n\r?\n *\d+:( +([-+.,\de]+|-?nan|-?inf))+\s",
-    "mrtg": rb"\d{9,10} \S+ \S+\r?\n(\d{9,10}( -?\d+){4}\r?\n){2}",
+    "fetch": rb"\s*\w[ \w-]*(\r\n|\r|\n) *(\r\n|\r|\n) *\d+:( +([-+.,\de]+|-?nan|-?inf))+\s",
+    "mrtg": rb"\s*\d{9,10} \S+ \S+ *[\r\n]+(\d{9,10}( -?\d+){4} *[\r\n]+){2}",
     "graphite": rb'\s*\[\s*\{.*?"datapoints"\s*:\s*\[\s*[\[\]]',
     "prometheus": rb'\s*[\[{].*?("(resultType|errorType)"\s*:|\}\s*,\s*"values"\s*:\s*\[\s*\[)',
     "influxdb": rb"#(group|datatype|default),|,result,table,",
