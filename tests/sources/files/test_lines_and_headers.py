@@ -159,6 +159,22 @@ def test_a_table_with_no_times_keeps_its_header_and_rows(tmp_path, rows):
     assert table.write_csv(include_header=False) == rows
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "port,slot,value\n1,1,5\n1,2,6\n2,1,7\n2,2,8\nlo,1,9\n",
+        "host,changed,time,value\n"
+        + "a,2026-01-01,1772409600,5\n" * 4
+        + "minsk,never,1772409600,6\n",
+        "tag,time,value\n" + "a,2026-03-02,5\n" * 4 + "#ops,2026-03-02,6\n",
+        "host,time,value\n" + "a,2026-03-02,5\n" * 4 + "Total,2026-03-02,6\n",
+    ],
+)
+def test_a_last_row_with_a_time_and_a_value_is_no_footer(text):
+    table, passed_over = table_of(text)
+    assert (len(table), passed_over) == (5, [])
+
+
 def per_file(folder, late=(0, 0, 0)):
     for pair, row in enumerate(traffic()):
         times = 1772409600 + 300 * np.arange(len(row)) + late[pair]

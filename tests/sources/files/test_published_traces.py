@@ -84,3 +84,8 @@ def test_an_archive_of_matrices_with_times_in_their_names(tmp_path):
     file.write_text(totem(3, "mbps"))
     with pytest.raises(NetmendError, match="mix the units"):
         read(tmp_path / "*.xml")
+
+
+def test_abilenes_fourth_week_follows_its_third(tmp_path):
+    (tmp_path / "X04").write_text(("1 " * 720 + "\n") * 2)
+    assert str(read(tmp_path / "X04").time.labels[0]) == "2004-04-09 00:00:00"

@@ -70,12 +70,20 @@ def find_header(rows: Sequence[Row], source: str, time_name: str | None = None) 
         first = next((at for at in timed if len(rows[at]) >= width), filled.index(max(filled)))
         names = [f"column {n + 1}" for n in range(len(rows[first]))]
         header = Header(first, names, time, named=False)
-    if time_name in header.names:
-        return header._replace(time=header.names.index(time_name))
-    sure = time is not None and time < len(header.names)
-    if sure and kind == NUMBER and time:
-        sure = bool(_TIME_NAME.fullmatch(header.names[time]))
-    return header if sure else header._replace(time=None)
+    return header._replace(time=_by_name(header, kind, time_name))
+
+
+def _by_name(header: Header, kind: str, time_name: str | None) -> int | None:
+    """The column of times, now that the names are known. Numbers alone do not make one."""
+    names = [name.casefold() for name in header.names]
+    if time_name is not None and time_name.casefold() in names:
+        return names.index(time_name.casefold())
+    if header.time is None or header.time >= len(names):
+        return None
+    if kind != NUMBER and _TIME_NAME.fullmatch(names[header.time]):
+        return header.time
+    plain = (at for at, name in enumerate(names) if name in ("time", "timestamp", "slot", "t"))
+    return next(plain, None if kind == NUMBER else header.time)
 
 
 def names_of(row: Row, place: str) -> list[str]:

@@ -19,7 +19,7 @@ from netmend.sources.files.headers import (
 )
 from netmend.sources.files.paths import RawFile
 
-_SUMMARY = re.compile(r"(?i)\s*(#|(grand |sub-?)?total|sum|average|avg|mean|min|max)")
+_SUMMARY = re.compile(r"(?i)(grand |sub-?)?(total|sum|average|avg|mean|m(in|ax)(imum)?)s?($|[ :])")
 
 
 class RowSorter:
