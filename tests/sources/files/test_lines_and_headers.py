@@ -56,6 +56,14 @@ def test_a_footer_in_any_language_is_passed_over(tmp_path):
     assert "2 lines" in dataset.notes[-1]
 
 
+def test_a_large_file_with_a_footer_keeps_every_row_and_line_number():
+    rows = "".join(f'{1772409600 + n},"a b",{n}\n' for n in range(70_000))
+    source = RawFile("t.csv", f"time,host,n\n{rows}(70000 rows)\n".encode())
+    table = delimited.read(source, Reading())
+    assert table["n"].cast(int).to_list() == (table["#line"] - 2).to_list() == list(range(70_000))
+    assert source.passed_over == [(70_002, "(70000 rows)")]
+
+
 def test_error_text_in_place_of_a_value_is_a_gap(tmp_path, caplog):
     (tmp_path / "t.csv").write_text(with_line("2026-03-02 00:25:00,a,b,Request timed out", 9))
     assert_is_traffic(read(tmp_path / "t.csv"))
@@ -95,6 +103,11 @@ ROWS = "2026-03-02 00:00,5,6\n2026-03-02 00:05,7,8\n2026-03-02 00:10,,9\n"
         ("# made by a, b, c\nwhen,in,out\n# units: s, kb, kb\n", ["when", "in", "out"]),
         ("Device,Interface,Site\nr1,eth0,ams\n\nwhen,in,out\n", ["when", "in", "out"]),
         ("Start,2026-03-02 00:00,UTC\nStep,300,s\nDate,in,out\n", ["Date", "in", "out"]),
+        (
+            '"Title:","r1"\n"Start Date:","2026-03-02 00:00"\n"End Date:","2026-03-03 00:00:00"\n'
+            '"Step:","300"\n"Summation:","5","|sum|"\n""\n"Date","in","out"\n',
+            ["Date", "in", "out"],
+        ),
         ("2026-03-09,Weekly report,draft\ntime,in,out\n", ["time", "in", "out"]),
         ("Rows,1772409600,3\n" * 70 + "time,in,out\n", ["time", "in", "out"]),
         ("time,in,out\nUTC,bit/s,bit/s\n", ["time", "in", "out"]),

@@ -29,7 +29,7 @@ from netmend.sources.files.rows import RowSorter
 # A leading apostrophe keeps it text.
 FORMULA = r"(?:\s*[=@]|\s*[-+][0-9.,]*[^0-9.,])"
 MAX_COLUMNS = 200_000
-_HEAD_BYTES = 2**20
+_HEAD_BYTES, _FOOTER_BYTES = 2**20, 2**14
 _CELLS_AT_ONCE = 500_000
 _QUOTED = re.compile(r'(?<![^\n,;|\t ])"[^"]*(?:""[^"]*)*"')
 
@@ -48,9 +48,15 @@ def read(source: RawFile, reading: Reading) -> pl.DataFrame:
     skipped = head[header.above - 1][0] if header.above else 0
     table = _read_at_once(data, separator, lines[:skipped], header)
     if table is None:
+        # A footer need not slow down all the rows above it.
+        cut = data.rfind(b"\n", 0, max(len(data) - _FOOTER_BYTES, 0)) + 1
+        if cut > _HEAD_BYTES and data.count(b'"', 0, cut) % 2 == 0:
+            table = _read_at_once(data[:cut], separator, lines[:skipped], header)
+        skipped = skipped if table is None else max(data.count(b"\n", 0, cut), skipped)
         text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="\n")
         rows = _rows(islice(text, skipped, None), separator, source.name, skipped)
-        table = _read_row_by_row(RowSorter(source, header, [row for _, row in head]), rows)
+        rest = _read_row_by_row(RowSorter(source, header, [row for _, row in head]), rows)
+        table = rest if table is None else pl.concat([table, rest], how="diagonal")
     if separator == ";" and reading.decimal is None:
         _refuse_thousands_points(table, source.name)
     return _unguarded(without_blanks(table), b"'" in data)

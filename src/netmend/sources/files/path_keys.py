@@ -13,7 +13,7 @@ from netmend.sources.roles import Roles, find_roles
 from netmend.sources.table import with_date_and_time_joined
 
 PATH = "path"
-_SAMPLED_SERIES = 20
+_SAMPLED_SERIES, _SAMPLED_ROWS = 20, 20_000
 
 
 def with_path_key(
@@ -30,6 +30,8 @@ def with_path_key(
         name += "_"
     if reading.keys is not None:
         reading = replace(reading, keys=[key for key in as_names(reading.keys) if key != name])
+    if not asked and _follow_each_other(joined, reading):
+        return table, reading
     try:
         roles = _roles(joined, reading)
         if not (asked or _run_side_by_side(joined, roles, reading)):
@@ -42,6 +44,19 @@ def with_path_key(
     after_time = joined.get_column_index(roles.time) + 1
     reading = replace(reading, time=roles.time, keys=[name, *roles.keys], values=roles.values)
     return joined.clone().insert_column(after_time, paths), reading
+
+
+def _follow_each_other(table: pl.DataFrame, reading: Reading) -> bool:
+    """The usual case, told quickly from a sample of the rows."""
+    rows = table.gather_every(len(table) // _SAMPLED_ROWS + 1)
+    try:
+        stamps = parse_stamps(rows, find_roles(table.head(2000), reading).time, reading)
+    except NetmendError:
+        return False
+    times = pl.DataFrame({"file": rows[FILE], "tick": stamps.ticks[stamps.codes]})
+    spans = times.group_by("file").agg(first=pl.min("tick"), last=pl.max("tick"), rows=pl.len())
+    spans = spans.sort("first")
+    return bool((spans["rows"] > 9).all() and (spans["first"][1:] >= spans["last"][:-1]).all())
 
 
 def _roles(table: pl.DataFrame, reading: Reading) -> Roles:
