@@ -1,6 +1,6 @@
 """What a fill returns, before any labels go back on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -60,17 +60,31 @@ class Accuracy:
     by_size: tuple[SizeBand, ...]
 
 
+class Tie(NamedTuple):
+    """`series` moves with the series `relative` of value column `column`; all are numbers.
+
+    `strength` is the correlation of their changes from slot to slot.
+    """
+
+    series: int
+    column: int
+    relative: int
+    strength: float
+
+
 @dataclass(frozen=True)
 class Method:
     """How the fill was made. `accuracy` is None where the data is too small to measure it.
 
     It leaves out series that were never measured; `unseen_error` is their relative L1 error.
+    `ties` names each series' closest relatives, in order of series and then of strength.
     """
 
     estimators: tuple[str, ...]
     period: int | None
     accuracy: Accuracy | None
     unseen_error: float | None = None
+    ties: tuple[Tie, ...] = field(default=(), repr=False)
 
 
 class Percentiles(NamedTuple):

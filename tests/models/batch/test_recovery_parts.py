@@ -30,7 +30,7 @@ def sampled(array, seen, seed=0):
 
 
 def pattern_of(panel, wanted):
-    return Pattern(panel, wanted, None, Kinds.of(Whole(panel)), panel.size)
+    return Pattern(panel, wanted, None, Kinds.of(Whole(panel)))
 
 
 @given(st.integers(2, 40), st.floats(0.1, 0.9), st.integers(0, 99))
@@ -99,7 +99,7 @@ def test_trial_gaps_are_as_long_and_as_shared_as_the_real_ones(length, shared_by
     )
     panel = panel_of(np.where(lost, np.nan, 1.0).reshape(6, 6, -1))
     hidden = np.zeros(lost.shape, bool)
-    hidden[panel.spots] = pattern_of(panel, lost).hide(rng)
+    hidden[panel.spots] = pattern_of(panel, lost).hide(rng, HIDDEN_SHARE)
     gaps = Gaps.of(hidden)
     assert 0.05 < hidden.mean() < 0.25
     assert np.median(gaps.lengths.repeat(gaps.lengths)) == length
@@ -109,12 +109,17 @@ def test_trial_gaps_are_as_long_and_as_shared_as_the_real_ones(length, shared_by
 def test_a_shift_that_lands_on_the_real_gaps_is_passed_over():
     lost = np.tile(np.arange(2400) % 8 < 2, (4, 1))
     pattern = pattern_of(panel_of(np.where(lost, np.nan, 1.0)), lost)
-    assert min(pattern.hide(np.random.default_rng(seed)).mean() for seed in range(30)) > 0.05
+    assert (
+        min(pattern.hide(np.random.default_rng(seed), HIDDEN_SHARE).mean() for seed in range(30))
+        > 0.05
+    )
 
 
 def test_random_sampling_is_mimicked_by_single_cells():
     panel = panel_of(x := sampled(np.ones((6, 6, 3000)), 0.1))
-    hidden = pattern_of(panel, np.isnan(x).reshape(36, -1)).hide(np.random.default_rng(1))
+    hidden = pattern_of(panel, np.isnan(x).reshape(36, -1)).hide(
+        np.random.default_rng(1), HIDDEN_SHARE
+    )
     assert hidden.mean() == pytest.approx(HIDDEN_SHARE, abs=0.02)
     assert (hidden[1:] & hidden[:-1]).mean() < 1.3 * HIDDEN_SHARE**2
 

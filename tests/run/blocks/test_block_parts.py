@@ -106,7 +106,10 @@ def test_a_context_has_the_nearest_cells_however_far_they_are(seed, width, reach
 def test_long_gaps_found_in_parts_are_those_of_the_whole(seed, width):
     matrix = with_outages(seed)
     with kept_in_parts(matrix, width) as (panels, wanted):
-        found = set(zip(*LongGaps.of(panels, wanted, np.ones(6)).gaps, strict=True))
+        long = LongGaps.of(panels, wanted, np.ones(6))
+    found = set(
+        zip(*Gaps.joined([long.gaps, long.edges.pick(long.edges.lengths > 10)]), strict=True)
+    )
     every = Gaps.of(np.isnan(matrix) & (panels.counts > 0)[:, None])
     assert set(zip(*every.pick(every.lengths > 80), strict=True)) <= found
     assert found <= set(zip(*every.pick(every.lengths > 10), strict=True))

@@ -2,42 +2,35 @@
 
 import numpy as np
 
-from netmend.models.batch.blend import Guess
-from netmend.models.batch.trials import Trial
-from netmend.models.result import Accuracy, Errors, SizeBand
+from netmend.models.result import Accuracy, Errors, HeldOut, SizeBand
 from netmend.models.statistics import weighted_quantiles
 
 PARTS = 5
 BANDS = np.array([0, 0.1, 0.5, 0.9, 0.99, 1])
 
 
-def accuracy(trial: Trial, guess: Guess, scale: float) -> Accuracy:
-    truth, weights = trial.truth.astype(np.float64), trial.weights
+def accuracy(held_out: HeldOut, interpolated: np.ndarray, stretch: np.ndarray) -> Accuracy:
+    """`stretch` groups the cells by time."""
+    truth, weights = held_out.truth, held_out.weight
+    unit = np.abs(truth).max() or 1.0  # Squares must not overflow.
+    sizes = np.abs([truth, held_out.value - truth, interpolated - truth]) / unit
 
-    def errors(estimate: np.ndarray, weights: np.ndarray) -> Errors:
-        misses = truth - estimate
-        l1 = _ratio(weights @ np.abs(misses), weights @ np.abs(truth))
-        return Errors(l1, _ratio(weights @ misses**2, weights @ truth**2) ** 0.5)
+    def errors(groups: np.ndarray, power: int) -> np.ndarray:
+        """Ours and interpolation's in each group, shape (2, groups)."""
+        size, *missed = (np.bincount(groups, weights * each**power) for each in sizes)
+        return np.divide(missed, size, out=np.zeros((2, len(size))), where=size > 0) ** (1 / power)
 
-    estimates = (guess.value, trial.clues.interpolated)
     edges = np.unique(weighted_quantiles(truth, weights, BANDS))
-    bands, by_size = np.searchsorted(edges[1:-1], truth), []
-    for band in range(len(edges) - 1):
-        inside = bands == band
-        ours, theirs = (errors(estimate, weights * inside).l1 for estimate in estimates)
-        low, high = (edges[band : band + 2] * scale).tolist()
-        if truth[inside].any():
-            by_size.append(SizeBand(low, high, int(inside.sum()), ours, theirs))
-    covered = (guess.lower <= trial.truth) & (trial.truth <= guess.upper)
-    # The median over parts of the trial is the typical error, which one rare burst does not move.
-    parts = [weights * (trial.stretch % PARTS == part) for part in np.unique(trial.stretch % PARTS)]
-    expected, interpolation = (
-        Errors(*np.median([errors(estimate, part) for part in parts], axis=0).tolist())
-        for estimate in estimates
+    bands = np.searchsorted(edges[1:-1], truth)
+    rows = zip(edges, edges[1:], np.bincount(bands), *errors(bands, 1), strict=False)
+    by_size = tuple(
+        SizeBand(*(field.item() for field in row))
+        for band, row in enumerate(rows)
+        if truth[bands == band].any()
     )
+    # The median over parts of the trial is the typical error, which one rare burst does not move.
+    parts = np.unique(stretch % PARTS, return_inverse=True)[1]
+    typical = np.median([errors(parts, 1), errors(parts, 2)], axis=2).T.tolist()
+    covered = (held_out.lower <= truth) & (truth <= held_out.upper)
     coverage = float(np.average(covered, weights=weights))
-    return Accuracy(expected, interpolation, coverage, len(truth), tuple(by_size))
-
-
-def _ratio(error: float, size: float) -> float:
-    return float(error / size) if size else 0.0
+    return Accuracy(Errors(*typical[0]), Errors(*typical[1]), coverage, len(truth), by_size)

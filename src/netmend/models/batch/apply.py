@@ -1,6 +1,6 @@
 """Fill a stretch of time by a plan."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from netmend.models.batch.blend import Guess
 from netmend.models.batch.evidence import TILE, Evidence
 from netmend.models.batch.panel import Spots, spots_where
 from netmend.models.batch.plan import Plan
-from netmend.models.batch.suspects import Screened, surprising
+from netmend.models.batch.suspects import Screened, Surges, surprising
 from netmend.models.batch.unseen import Others, unsupported
 from netmend.models.result import Estimate
 from netmend.status import Status
@@ -19,15 +19,39 @@ TASK_CELLS = 200_000
 
 
 def apply(
-    plan: Plan, block: Screened, observed: np.ndarray, inactive: np.ndarray | None
-) -> tuple[Estimate, np.ndarray]:
-    """Fill `observed`, of shape (the plan's series, slots). Also gives the means, for percentiles.
+    plan: Plan,
+    block: Screened,
+    columns: Sequence[np.ndarray],
+    inactive: Sequence[np.ndarray | None],
+) -> list[tuple[Estimate, np.ndarray]]:
+    """Fill the value columns, each of shape (series, slots). Also gives the means, for percentiles.
 
-    `block` has its cells. The sound ones may come with a `Context`, which only informs.
+    `block` has their cells. The sound ones may come with a `Context`, which only informs.
     """
-    first = block.measured.start - block.sound.start
+    with serial_blas():
+        estimates = plan.models.estimates(block.sound) if plan.models else []
+        evidence = Evidence(block.sound, plan.standard, estimates)
+        surprises = surprising(evidence, plan.blend)
+        surprises = surprises._replace(slots=surprises.slots - block.lead)
+        suspects = block.measured.spots.pick(block.corrupt), surprises
+        return [
+            _fill_column(plan, block, evidence, suspects, number, *column)
+            for number, column in enumerate(zip(columns, inactive, strict=True))
+        ]
+
+
+def _fill_column(
+    plan: Plan,
+    block: Screened,
+    evidence: Evidence,
+    suspects: Sequence[Spots],
+    number: int,
+    observed: np.ndarray,
+    inactive: np.ndarray | None,
+) -> tuple[Estimate, np.ndarray]:
     values = np.array(observed, order="C")
-    wanted = np.isnan(values)
+    (height, width), wanted = values.shape, np.isnan(values)
+    rows = slice(number * height, (number + 1) * height)
     status = wanted * np.uint8(Status.FILLED)
     if inactive is not None:
         status[wanted & inactive] = Status.INACTIVE
@@ -37,34 +61,34 @@ def apply(
 
     def fill(series: np.ndarray, guess_at: Callable[[Spots], Guess]) -> None:
         def task(area: tuple[slice, slice]) -> None:
-            rows, slots = area
-            spots = spots_where(wanted[area] & series[rows, None], rows.start, first + slots.start)
+            spots = spots_where(wanted[area] & series[area[0], None], area[0].start, area[1].start)
             for at in range(0, len(spots.slots), TILE):
                 tile = spots.pick(slice(at, at + TILE))
-                places = tile.series.astype(np.int64) * values.shape[1] + tile.slots - first
-                for output, guessed in zip(outputs, guess_at(tile), strict=True):
-                    output.ravel()[places] = guessed.astype(output.dtype) * plan.scale
+                places = tile.series.astype(np.int64) * width + tile.slots
+                tile = Spots(tile.series + rows.start, tile.slots + block.lead)
+                guessed = plan.units.restore(np.array(guess_at(tile)), tile.series)
+                for output, numbers in zip(outputs, guessed, strict=True):
+                    output.ravel()[places] = numbers
 
-        areas = list(_areas(*values.shape))
+        areas = list(_areas(height, width))
         for done, _ in enumerate(thread_map(task, areas), 1):
             progress.advance("filling", done, len(areas))
 
-    known, models = plan.standard.known, plan.models and plan.models.during(block.sound)
-    with serial_blas():
-        evidence = Evidence(
-            block.sound, plan.standard, [*models.estimators.values()] if models else []
+    known, surges = plan.standard.known[rows], Surges(block)
+    fill(known, lambda spots: surges.follow(spots, plan.blend(evidence.clues(spots))))
+    if (unseen := plan.unseen[number]) and wanted[~known].any():
+        panel = block.sound.rows(rows, plan.keys)
+        tensor = plan.models and plan.models.tensor and plan.models.tensor.during(block.sound)[rows]
+        others = Others(panel, unseen.floor < 0, tensor)
+        fill(
+            ~known,
+            lambda spots: unseen(others.candidates(Spots(spots.series - rows.start, spots.slots))),
         )
-        fill(known, lambda spots: plan.blend(evidence.clues(spots)))
-        if (unseen := plan.unseen) and wanted[~known].any():
-            others = Others(block.sound, plan.standard.signed, models.tensor if models else None)
-            fill(~known, lambda spots: unseen(others.candidates(spots)))
-            status[wanted & unsupported(block.sound, known)[:, None]] = Status.UNSUPPORTED
-        surprises = surprising(evidence, plan.blend)
-        surprises = surprises._replace(slots=surprises.slots - first)
-        for spots in (block.measured.spots.pick(block.corrupt), surprises):
-            series, slots = spots.pick((spots.slots >= 0) & (spots.slots < values.shape[1]))
-            measured = status[series, slots] == Status.MEASURED
-            status[series[measured], slots[measured]] = Status.SUSPECT
+        status[wanted & unsupported(panel, known)[:, None]] = Status.UNSUPPORTED
+    for series, slots in suspects:
+        own = (rows.start <= series) & (series < rows.stop) & (slots >= 0) & (slots < width)
+        places = (series[own] - rows.start).astype(np.int64) * width + slots[own]
+        status.ravel()[places[status.take(places) == Status.MEASURED]] = Status.SUSPECT
     return Estimate(*outputs[:3], status), means
 
 

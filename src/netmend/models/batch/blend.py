@@ -1,7 +1,7 @@
 """The blend: two networks, each calibrated on the trial cells that the other learned from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
@@ -53,20 +53,16 @@ ALWAYS_ONE = Steps(np.empty(0, np.float32), np.ones(1, np.float32))
 
 @dataclass(frozen=True)
 class Blend:
-    """With no networks it interpolates. `errors[c]` are the quantiles of class c's errors."""
+    """With no networks it interpolates."""
 
     networks: tuple[Network, ...]
     settings: Settings
-    floor: float
     familiar: tuple = (-np.inf, np.inf)
     fallback: int | None = None  # the candidate to lean on in doubt, if not interpolation
     trust: Steps = ALWAYS_ONE
     surge_trust: Steps = ALWAYS_ONE
     stretch: Steps = ALWAYS_ONE
     lean: float = 0.0
-    errors: np.ndarray = field(
-        default_factory=lambda: np.tile(2 * ERROR_LEVELS - 1, (ERROR_CLASSES, 1))
-    )
 
     def __call__(self, clues: Clues) -> Guess:
         # Past what the trials held, the networks would answer at random.
@@ -81,25 +77,23 @@ class Blend:
     def guess(self, clues: Clues, opinion: Opinion) -> Guess:
         trust = np.minimum(self.trust(clues.unit), self.surge_trust(clues.surge))
         safe = _candidate(clues, self.fallback)
-        mean = np.maximum(safe + trust * (opinion.mean - safe), self.floor)
-        value = np.maximum(mean + self.lean * opinion.lean, self.floor)
+        mean = np.maximum(safe + trust * (opinion.mean - safe), clues.floor)
+        value = np.maximum(mean + self.lean * opinion.lean, clues.floor)
         stretch = self.stretch(opinion.mean)
         # In a rare burst the bounds widen to hold the fill as well as the networks' opinion.
         moved = (1 - self.surge_trust(clues.surge)) * (mean - opinion.mean)
         lower = np.maximum(
-            opinion.mean + np.minimum(moved, 0) - stretch * opinion.below, self.floor
+            opinion.mean + np.minimum(moved, 0) - stretch * opinion.below, clues.floor
         )
         upper = opinion.mean + np.maximum(moved, 0) + stretch * opinion.above
         return Guess(value, np.minimum(lower, value), np.maximum(upper, value), mean)
 
 
-def learn_blend(
-    trial: Trial, settings: Settings, floor: float, simple: bool
-) -> tuple[Blend, Guess]:
+def learn_blend(trial: Trial, settings: Settings, simple: bool) -> tuple[Blend, Guess]:
     """The blend, and its guesses at the trial cells by networks that never saw them."""
-    clues, truth, weights, stretch, _ = trial
+    (clues, _, weights, stretch), truth = trial, trial.truth
     half = stretch % 2 == 1
-    blend = Blend((), settings, floor)
+    blend = Blend((), settings)
     opinion = blend.plain(clues)
     if not len(truth):
         return blend, blend.guess(clues, opinion)
@@ -124,8 +118,7 @@ def learn_blend(
     blend = replace(
         blend, lean=expectile_multiple(misses, opinion.lean, weights, settings.expectile)
     )
-    guess = blend.guess(clues, opinion)
-    return replace(blend, errors=_error_quantiles(trial, guess)), guess
+    return blend, blend.guess(clues, opinion)
 
 
 def _standard_errors(truth: np.ndarray, guess: Guess) -> np.ndarray:
@@ -135,8 +128,11 @@ def _standard_errors(truth: np.ndarray, guess: Guess) -> np.ndarray:
     return np.divide(misses, reach, out=np.zeros_like(misses), where=reach > 0)
 
 
-def _error_quantiles(trial: Trial, guess: Guess) -> np.ndarray:
-    errors, varies = _standard_errors(trial.truth, guess), _varies(trial)
+def error_quantiles(trial: Trial, guess: Guess, own: np.ndarray) -> np.ndarray:
+    """For each class of the trial cells that are `own`, the quantiles of their errors."""
+    if not len(trial.truth):
+        return np.tile(2 * ERROR_LEVELS - 1, (ERROR_CLASSES, 1))
+    errors, varies = _standard_errors(trial.truth, guess), _enough(own, _varies(trial))
     classes = error_class(guess.mean, guess.mean - guess.lower, guess.upper - guess.mean)
     pools = [_enough(classes == each, varies) for each in range(ERROR_CLASSES)]
     return np.nan_to_num(

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netmend.models.batch.load import loss_odds
 from netmend.models.batch.panel import Panel, Spots
 from netmend.models.batch.panels import Panels
 from netmend.models.runs import Gaps
 
-HIDDEN_SHARE = 0.17
-ENOUGH_SCATTER = 200_000  # cells; hiding more only makes the trial less like the real thing
+HIDDEN_SHARE = 0.17  # the most that a fold should hide of the series that have the gaps
 SHIFTS, DRAWS = 4, 20
 LENGTHS = 96  # kinds of gap by length, three to a doubling
 SIZES = (0.25, 0.5, 0.75, 0.9, 0.97)  # quantiles that part the kinds by size
@@ -26,7 +26,7 @@ def length_class(lengths: np.ndarray) -> np.ndarray:
 
 
 class Kinds(NamedTuple):
-    """Numbers gaps by their length, and by the size of the values around them."""
+    """Numbers gaps by their length, and by the values around them or their lying at an end."""
 
     size_edges: np.ndarray
     level: np.ndarray  # each series' mean size
@@ -39,26 +39,26 @@ class Kinds(NamedTuple):
         (level,) = panels.series_means(lambda panel: np.abs(panel.cells.values))
         return cls(panels.on_sample(size_edges), level + 1e-9)
 
-    def at(self, panel: Panel, spots: Spots) -> np.ndarray:
+    def at(self, panel: Panel, spots: Spots, blind: np.ndarray | int = 0) -> np.ndarray:
         near = panel.neighbours(spots)
         before = np.minimum(near.before, spots.slots + 1)
         after = np.minimum(near.after, panel.slots - spots.slots)
         around = np.abs(panel.cells.values.take(near[:2])).min(axis=0)
-        return self.of_gaps(spots.series, before + after - 1, around)
+        return self.of_gaps(spots.series, before + after - 1, around, blind != 0)
 
-    def of_gaps(self, series: np.ndarray, lengths: np.ndarray, around: np.ndarray) -> np.ndarray:
+    def of_gaps(
+        self, series: np.ndarray, lengths: np.ndarray, around: np.ndarray, at_edge: np.ndarray | int
+    ) -> np.ndarray:
         # Gaps often follow tiny values. Spikes beside one are too few to be a kind of their own.
         size = np.searchsorted(self.size_edges, np.minimum(around, self.level.take(series)))
+        size = np.where(at_edge, len(SIZES) + 1, size)
         return size * LENGTHS + (3 * np.log2(lengths) + 1e-6).astype(int)
 
 
 class Pattern:
     """The real gaps of a panel: outages, and the scatter that random sampling would explain."""
 
-    def __init__(
-        self, panel: Panel, wanted: np.ndarray, period: int | None, kinds: Kinds, total: int
-    ) -> None:
-        """`total` counts the measured cells of all time, of which the panel may hold a part."""
+    def __init__(self, panel: Panel, wanted: np.ndarray, period: int | None, kinds: Kinds) -> None:
         self.panel, self.period = panel, period or panel.slots
         gaps = Gaps.of(wanted & (panel.counts > 0)[:, None])
         firsts = Spots(gaps.series.astype(np.int32), gaps.starts.astype(np.int32))
@@ -67,23 +67,25 @@ class Pattern:
         rota = _on_a_rota(gaps, panel)
         self.regular, whole = rota.any(), whole & ~rota
         self.outages = gaps.pick(whole)
-        share = share_of(gaps.lengths * whole, gaps.lengths, kinds.level[gaps.series])
-        self.scatter = min(HIDDEN_SHARE, ENOUGH_SCATTER / total) * max(1 - share, 0.05)
-        self.outage_rate = HIDDEN_SHARE * share * wanted.size / max(self.outages.lengths.sum(), 1)
+        self.share = share_of(gaps.lengths * whole, gaps.lengths, kinds.level[gaps.series])
+        self.level = kinds.level
+        self.odds = None if self.regular else loss_odds(panel, gaps.pick(gaps.lengths < 8))
 
-    def hide(self, rng: np.random.Generator, share: float = 1) -> np.ndarray:
-        """Which of the panel's cells one trial hides, if these gaps are a `share` of all."""
+    def hide(self, rng: np.random.Generator, share: float, part: float = 1) -> np.ndarray:
+        """About a `share` of the panel's cells, or less if these gaps are only a `part` of all."""
         panel = self.panel
-        hidden = self._scattered(rng, self.scatter * max(share, 0.05))
+        hidden = self._scattered(rng, share * max(part * (1 - self.share), 0.05))
         places = _places(panel)
-        copies = copies_of(self.outages, panel.slots, self.outage_rate * share, places, rng)
+        rate = copy_rate(self.outages, share * part * self.share, self.level, panel.slots)
+        copies = copies_of(self.outages, panel.slots, rate, places, rng)
         hidden |= cells_in(panel, list(copies), places)
         emptied = panel.series_means(hidden) == 1
         return hidden & ~emptied[panel.spots.series]
 
     def _scattered(self, rng: np.random.Generator, rate: float) -> np.ndarray:
         if not self.regular:
-            return rng.random(self.panel.size, np.float32) < rate
+            chances = rate if self.odds is None else rate * self.odds / self.odds.mean()
+            return rng.random(self.panel.size, np.float32) < chances
         # On a rota a series always misses the same times of day, and so do those polled with it.
         phases = self.panel.spots.slots % self.period
         used = rng.permutation(np.flatnonzero(np.bincount(phases)))
@@ -93,6 +95,14 @@ class Pattern:
 def share_of(some: np.ndarray, missing: np.ndarray, level: np.ndarray) -> float:
     """Of the missing cells, mostly by traffic, since tiny series often have most of the gaps."""
     return (3 * (some @ level) / (missing @ level + 1e-30) + some.sum() / max(missing.sum(), 1)) / 4
+
+
+def copy_rate(gaps: Gaps, share: float, level: np.ndarray, slots: int) -> float:
+    """How many times to copy gaps to hide a share of all cells, without emptying their series."""
+    missing = np.bincount(gaps.series, gaps.lengths, len(level)) / slots
+    stakes = missing * (level + 0.3 * level.mean())
+    own_share = stakes @ missing / (stakes.sum() + 1e-30)
+    return min(share / (missing.mean() + 1e-30), HIDDEN_SHARE / (own_share + 1e-30)) * missing.any()
 
 
 def copies_of(
@@ -127,7 +137,7 @@ def cells_in(panel: Panel, copies: list[Gaps], places: Places | None = None) -> 
 
 
 def _places(panel: Panel) -> Places:
-    order = panel.spots.series.astype(np.int64) * panel.slots + panel.spots.slots
+    order = panel.places(panel.spots)
     return lambda series, slots: np.searchsorted(order, series * panel.slots + slots)
 
 
@@ -145,7 +155,7 @@ def trial_weights(kinds: np.ndarray, real: np.ndarray) -> np.ndarray:
 
 
 def counted(kinds: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
-    return np.bincount(kinds, cells, (len(SIZES) + 1) * LENGTHS).reshape(-1, LENGTHS)
+    return np.bincount(kinds, cells, (len(SIZES) + 2) * LENGTHS).reshape(-1, LENGTHS)
 
 
 def _loss_rates(gaps: Gaps, panel: Panel) -> np.ndarray:

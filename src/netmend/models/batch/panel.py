@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netmend.cells import nothing_observed
 from netmend.compute.distinct import distinct_rows
 from netmend.compute.jit import kernel
 from netmend.compute.rows import Rows
@@ -41,6 +40,18 @@ class Neighbours(NamedTuple):
         left = values.take(self.left)
         return left + self.right_share * (values.take(self.right) - left)
 
+    def one_sided(self, blind: np.ndarray | None) -> "Neighbours":
+        """Without the right neighbour where `blind` is 1, and the left where it is −1."""
+        if blind is None:
+            return self
+        no_left, no_right = (blind < 0) & (self.after < FAR), (blind > 0) & (self.before < FAR)
+        return Neighbours(
+            np.where(no_left, self.right, self.left),
+            np.where(no_right, self.left, self.right),
+            np.where(no_left, FAR, self.before),
+            np.where(no_right, FAR, self.after),
+        )
+
 
 FAR = 1e6
 
@@ -61,10 +72,6 @@ class Panel:
     def size(self) -> int:
         return len(self.cells.values)
 
-    @property
-    def signed(self) -> bool:
-        return bool(self.cells.values.min(initial=0) < 0)
-
     @cached_property
     def spots(self) -> Spots:
         return Spots(self.cells.owners(), self.cells.columns)
@@ -79,6 +86,21 @@ class Panel:
         modes = [np.unique(mode, return_inverse=True)[1] for mode in self.keys.T]
         shared = [mode for mode in modes if 0 < mode.max() < len(self.keys) / 2]
         return [np.zeros(len(self.keys), np.int64), *shared[:2]]
+
+    @property
+    def times(self) -> np.ndarray:
+        """The panel's slots, counted in all time."""
+        return np.arange(self.start, self.start + self.slots)
+
+    def places(self, spots: Spots) -> np.ndarray:
+        """Where spots lie in a flattened matrix of series × slots."""
+        return spots.series * np.int64(self.slots) + spots.slots
+
+    def rows(self, series: slice, keys: np.ndarray) -> "Panel":
+        """Some series that follow one another, under new keys."""
+        starts = self.cells.starts[series.start : series.stop + 1]
+        slots, values = (field[starts[0] : starts[-1]] for field in self.cells[1:])
+        return replace(self, cells=Rows(starts - starts[0], slots, values), keys=keys)
 
     def where(self, kept: np.ndarray) -> "Panel":
         return replace(self, cells=self.cells.where(kept))
@@ -114,24 +136,6 @@ class Panel:
         """The places next beyond `near`, shape (2, spots); at a series' end, the last there is."""
         first, end = (self.cells.starts.take(spots.series + side) for side in (0, 1))
         return np.array([np.maximum(near.left - 1, first), np.minimum(near.right + 1, end - 1)])
-
-
-def panel_of(observed: np.ndarray, keys: np.ndarray, scale: float, start: int = 0) -> Panel:
-    """The cells of a matrix that are not NaN, divided by `scale`."""
-    with np.errstate(over="ignore"):
-        cells = Rows.of_matrix(observed, scale)
-    # Squares must stay within float32.
-    np.clip(cells.values, -1e15, 1e15, out=cells.values)
-    return Panel(cells, keys, observed.shape[1], start)
-
-
-def typical_size(observed: np.ndarray) -> float:
-    values = observed[observed == observed]
-    if not len(values):
-        raise nothing_observed()
-    sizes = np.abs(values[values != 0])
-    some = sizes[:: len(sizes) // 100_000 + 1]
-    return float(np.quantile(some, 0.75, method="lower")) if len(some) else 1.0
 
 
 @kernel

@@ -12,6 +12,8 @@ from netmend.cells import Cells
 from netmend.models.batch.panel import Panel
 from netmend.models.cp.blocks import Blocks, blocks_of
 
+STRETCHES = 8  # of an excerpt
+
 Task = Callable[..., Any]
 # One number for each of a panel's cells.
 OfCells = Callable[[Panel], np.ndarray]
@@ -46,6 +48,10 @@ class Panels(ABC):
     @abstractmethod
     def on_sample(self, task: Task) -> Any:
         """The task's result on one panel that stands for them all."""
+
+    @abstractmethod
+    def on_excerpt(self, matrix_of: Callable[[Panel], np.ndarray], task: Task, slots: int) -> Any:
+        """The task's result on up to this many columns of the panels' matrices, and their times."""
 
     def total(self, task: Callable[[Panel], np.ndarray]) -> np.ndarray:
         """The sum of the results, made in the first one's place."""
@@ -85,3 +91,14 @@ class Whole(Panels):
 
     def on_sample(self, task: Task) -> Any:
         return task(self.panel)
+
+    def on_excerpt(self, matrix_of: Callable[[Panel], np.ndarray], task: Task, slots: int) -> Any:
+        return task(*excerpt(self.panel, matrix_of, slots / self.slots, STRETCHES))
+
+
+def excerpt(
+    panel: Panel, matrix_of: Callable[[Panel], np.ndarray], share: float, stretches: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A share of the matrix's columns, in evenly spread stretches, and their slots of all time."""
+    chosen = np.arange(panel.slots)[::-1] * stretches % panel.slots < share * panel.slots
+    return matrix_of(panel).compress(chosen, axis=1), panel.times[chosen]

@@ -44,7 +44,7 @@ def _autocorrelation(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     traffic = panel.series_means(np.abs(panel.cells.values)) * panel.counts
     chosen = np.argsort(-traffic)[: max(min(MOST_SERIES, MOST_CELLS // panel.slots), 1)]
     panel = panel.where(panel.cells.spread(np.isin(np.arange(len(traffic)), chosen)))
-    scores = Standard.of(Whole(panel), panel.signed).clipped(panel)
+    scores = Standard.of(Whole(panel), panel.series_sums(panel.cells.values < 0) > 0).clipped(panel)
     scores -= panel.cells.spread(panel.series_means(scores))
     scores /= panel.cells.spread(np.sqrt(panel.series_means(scores**2)) + 1e-3)
     length = 1 << (2 * panel.slots).bit_length()

@@ -2,73 +2,139 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netmend.compute.threads import serial_blas
 from netmend.models.batch.accuracy import accuracy
-from netmend.models.batch.blend import Blend, learn_blend
+from netmend.models.batch.blend import Blend, Guess, error_quantiles, learn_blend
+from netmend.models.batch.calendar import Calendar
 from netmend.models.batch.estimators.models import Models
 from netmend.models.batch.estimators.standard import Standard
 from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import Panels
 from netmend.models.batch.suspects import Screen
-from netmend.models.batch.trials import FEWEST_TRIAL_CELLS, one_at_a_time, trial_gaps
+from netmend.models.batch.trials import FEWEST_TRIAL_CELLS, Trial, one_at_a_time, trial_gaps
+from netmend.models.batch.units import Units
 from netmend.models.batch.unseen import Unseen, learn_unseen
 from netmend.models.error_table import ErrorTable
-from netmend.models.result import HeldOut, Method
-from netmend.models.settings import Settings
+from netmend.models.result import HeldOut, Method, Tie
+from netmend.models.settings import FillSettings, Settings
+
+SIGNED_SHARE = 0.25  # of a column's series: if this many go below zero, any of them may
+RELATIVES, WEAKEST_TIE = 3, 0.3
 
 
 @dataclass(frozen=True)
 class Plan:
     """All that is needed to fill any stretch of the data that it was learned from.
 
-    Inside, values are divided by `scale`. `models` is None where the data is too small for them.
+    Inside, the value columns' series follow one another, in `units`. `keys` are one column's, and
+    `unseen` has an entry for each. `models` is None where the data is too small for them.
     """
 
     keys: np.ndarray
-    scale: float
+    units: Units
     screen: Screen
     standard: Standard
     models: Models | None
     blend: Blend
-    unseen: Unseen | None
-    method: Method
+    unseen: list[Unseen | None]
 
-    @property
-    def errors(self) -> ErrorTable:
-        return ErrorTable(self.blend.errors, self.blend.floor)
+
+class Findings(NamedTuple):
+    """What the trial showed about one value column."""
+
+    method: Method
+    errors: ErrorTable
+    held_out: HeldOut
 
 
 def learn(
-    panels: Panels, wanted: list[Any], scale: float, screen: Screen, settings: Settings
-) -> tuple[Plan, HeldOut]:
-    """`panels` has the cells that passed the screen, divided by `scale`.
+    panels: Panels,
+    wanted: list[Any],
+    keys: np.ndarray,
+    units: Units,
+    screen: Screen,
+    settings: Settings,
+) -> tuple[Plan, list[Findings]]:
+    """`panels` has the cells that passed the screen, in `units`.
 
     `wanted` has each panel's mask of the cells to fill, from `np.packbits`.
     """
     period = settings.period if 2 <= (settings.period or 0) <= panels.slots / 2 else None
-    signed = any(list(panels.map(lambda panel: panel.signed)))
+    changes = settings.clock_changes if isinstance(settings, FillSettings) else ()
+    calendar = Calendar(period, changes) if period else None
+    signed = _signed(panels, len(keys))
     with serial_blas():
-        found = trial_gaps(panels, wanted, signed, period, settings.seed)
+        found = trial_gaps(panels, wanted, signed, calendar, settings.seed)
         standard = found[1].standard if found else Standard.of(panels, signed)
         trial, models = found or (one_at_a_time(panels, standard), None)
-        blend, guess = learn_blend(trial, settings, -np.inf if signed else 0.0, models is None)
-        measurable = len(trial.truth) >= FEWEST_TRIAL_CELLS
-        expected = accuracy(trial, guess, scale) if measurable else None
-        series, slots, folds = trial.places
-        truth, value, lower, upper = np.multiply([trial.truth, *guess[:3]], scale, dtype=float)
-        held_out = HeldOut(series, slots, truth, value, lower, upper, trial.weights, folds)
-        del found, trial, guess
-        unseen = None
-        if any(list(panels.map(partial(_asks_for, series=~standard.known), wanted))):
-            unseen = panels.on_sample(partial(learn_unseen, signed=signed, settings=settings))
-    names = ("local means", "related series", *models.estimators) if models else ()
-    method = Method(("interpolation", *names), period, expected, unseen and unseen.error)
-    return Plan(panels.keys, scale, screen, standard, models, blend, unseen, method), held_out
+        blend, guess = learn_blend(trial, settings, models is None)
+        asked = np.any(
+            list(panels.map(lambda p, bits: p.unpacked(bits).any(axis=1), wanted)), axis=0
+        )
+        unseen, findings = [], []
+        for first in range(0, len(signed), len(keys)):
+            rows = slice(first, first + len(keys))
+            task = partial(
+                _learn_unseen, rows=rows, keys=keys, signed=signed[rows].any(), settings=settings
+            )
+            unseen.append(panels.on_sample(task) if (asked & ~standard.known)[rows].any() else None)
+            expected, errors, held_out = _findings(trial, guess, units, rows, signed[rows].any())
+            names = ("local means", *models.names) if models else ()
+            ties = _ties(models, rows) if models else ()
+            error = unseen[-1] and unseen[-1].error
+            method = Method(("interpolation", *names), period, expected, error, ties)
+            findings.append(Findings(method, errors, held_out))
+    return Plan(keys, units, screen, standard, models, blend, unseen), findings
 
 
-def _asks_for(panel: Panel, wanted: np.ndarray, series: np.ndarray) -> bool:
-    return bool(series.any() and panel.unpacked(wanted)[series].any())
+def _signed(panels: Panels, in_column: int) -> np.ndarray:
+    """The series whose fills may be negative."""
+    negative = panels.total(lambda panel: panel.series_sums(panel.cells.values < 0)) > 0
+    negative, known = negative.reshape(-1, in_column), (panels.counts > 0).reshape(-1, in_column)
+    common = negative.sum(axis=1) > np.maximum(SIGNED_SHARE * known.sum(axis=1), 1)
+    return (negative | common[:, None]).ravel()
+
+
+def _learn_unseen(
+    panel: Panel, rows: slice, keys: np.ndarray, signed: bool, settings: Settings
+) -> Unseen:
+    return learn_unseen(panel.rows(rows, keys), signed, settings)
+
+
+def _findings(trial: Trial, guess: Guess, units: Units, rows: slice, signed: bool) -> tuple:
+    series, slots, truth, fold, _ = trial.cells
+    own = (rows.start <= series) & (series < rows.stop)
+    numbers = np.array([truth, *guess[:3], trial.clues.interpolated])[:, own]
+    truth, value, lower, upper, interpolated = units.restore(numbers, series[own])
+    held_out = HeldOut(
+        series[own] - rows.start,
+        slots[own],
+        truth,
+        value,
+        lower,
+        upper,
+        trial.weights[own],
+        fold[own],
+    )
+    measurable = np.count_nonzero(own) >= FEWEST_TRIAL_CELLS
+    expected = accuracy(held_out, interpolated, trial.stretch[own]) if measurable else None
+    floor = -np.inf if signed or (units.offset[rows] < 0).any() else 0.0
+    return expected, ErrorTable(error_quantiles(trial, guess, own), floor), held_out
+
+
+def _ties(models: Models, rows: slice) -> tuple[Tie, ...]:
+    size = rows.stop - rows.start
+    relatives, strengths = (
+        each[rows] for each in models.links.closest(len(models.outage), RELATIVES)
+    )
+    close = np.abs(strengths) >= WEAKEST_TIE
+    fields = (
+        np.nonzero(close)[0],
+        *np.divmod(relatives[close], size),
+        strengths[close].astype(float).round(3),
+    )
+    return tuple(map(Tie, *(field.tolist() for field in fields)))

@@ -1,4 +1,4 @@
-"""Fill a matrix of series × time in one piece."""
+"""Fill matrices of series × time in one piece."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from netmend.models.batch.apply import apply
-from netmend.models.batch.panel import panel_of, typical_size
 from netmend.models.batch.panels import Whole
 from netmend.models.batch.period import find_period
 from netmend.models.batch.plan import learn
 from netmend.models.batch.suspects import Screen
+from netmend.models.batch.units import Units
 from netmend.models.error_table import ErrorTable
 from netmend.models.result import Estimate, HeldOut, Method
 from netmend.models.settings import Settings
@@ -19,8 +19,8 @@ from netmend.models.settings import Settings
 @dataclass(frozen=True)
 class Recovery:
     estimate: Estimate
-    method: Method
     means: np.ndarray
+    method: Method
     errors: ErrorTable
     held_out: HeldOut
 
@@ -31,25 +31,35 @@ def recover_columns(
     settings: Settings,
     inactive: Sequence[np.ndarray | None],
 ) -> list[Recovery]:
-    """`recover` for several value columns of the same series and slots."""
-    return [recover(x, keys, settings, idle) for x, idle in zip(columns, inactive, strict=True)]
+    """Fill value columns together: float arrays of shape (series, slots), with NaN for missing.
+
+    `keys`, of shape (series, modes), holds each series' index in each mode but time. Where the
+    first two modes name the same nodes they share one numbering, so that (j, i) mirrors (i, j).
+    Missing cells where a column's `inactive` (series, slots) is true stay empty. Each result has
+    the float type of its column, which is not changed.
+    """
+    units = Units.joined([Units.of(column) for column in columns])
+    measured = units.panel(columns, keys)
+    firsts = range(0, len(measured.keys), len(keys))
+    screen = Screen.joined(
+        [Screen.of(measured.rows(slice(n, n + len(keys)), keys)) for n in firsts]
+    )
+    screened = screen(measured)
+    settings = replace(settings, period=settings.period or find_period(screened.sound))
+    wanted = [to_fill(columns, inactive)]
+    plan, findings = learn(Whole(screened.sound), wanted, keys, units, screen, settings)
+    filled = apply(plan, screened, columns, inactive)
+    return [Recovery(*each, *found) for each, found in zip(filled, findings, strict=True)]
 
 
 def recover(
     observed: np.ndarray, keys: np.ndarray, settings: Settings, inactive: np.ndarray | None = None
 ) -> Recovery:
-    """Fill `observed`, a float array of shape (series, slots) with NaN for missing.
+    """`recover_columns` for one column."""
+    return recover_columns([observed], keys, settings, [inactive])[0]
 
-    `keys`, of shape (series, modes), holds each series' index in each mode but time. Where the
-    first two modes name the same nodes they share one numbering, so that (j, i) mirrors (i, j).
-    Missing cells where `inactive` (series, slots) is true stay empty. The result has the float
-    type of `observed`, which is not changed.
-    """
-    measured = panel_of(observed, keys, scale := typical_size(observed))
-    screen = Screen.of(measured)
-    screened = screen(measured)
-    wanted = np.packbits(np.isnan(observed) if inactive is None else np.isnan(observed) & ~inactive)
-    settings = replace(settings, period=settings.period or find_period(screened.sound))
-    plan, held_out = learn(Whole(screened.sound), [wanted], scale, screen, settings)
-    filled, means = apply(plan, screened, observed, inactive)
-    return Recovery(filled, plan.method, means, plan.errors, held_out)
+
+def to_fill(columns: Sequence[np.ndarray], inactive: Sequence[np.ndarray | None]) -> np.ndarray:
+    """The packed mask of the cells to fill, with the columns' series following one another."""
+    pairs = zip(columns, inactive, strict=True)
+    return np.packbits([np.isnan(x) if idle is None else np.isnan(x) & ~idle for x, idle in pairs])

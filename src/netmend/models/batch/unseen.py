@@ -6,7 +6,6 @@ import numpy as np
 
 from netmend.compute.rows import Rows
 from netmend.models.batch.blend import Guess
-from netmend.models.batch.estimators.lowrank import LowRank
 from netmend.models.batch.estimators.models import tensor_model
 from netmend.models.batch.estimators.relatives import Mirror
 from netmend.models.batch.panel import Panel, Spots, mirrors
@@ -25,8 +24,8 @@ MIXES = 300
 class Others:
     """Candidates for a series from all the others: two by gravity, two by the mirror, one by CP."""
 
-    def __init__(self, panel: Panel, signed: bool, tensor: LowRank | None) -> None:
-        self.tensor, self.typical = tensor, _typical(panel)
+    def __init__(self, panel: Panel, signed: bool, tensor: np.ndarray | None) -> None:
+        self.panel, self.tensor, self.typical = panel, tensor, _typical(panel)
         means = panel.series_means(panel.cells.values).astype(np.float64)
         if signed:
             self.level = _gravity(panel, means)
@@ -58,7 +57,7 @@ class Others:
         mirrored, nearness = self.mirror.at(spots)
         echoed = level + swing * self.mirror_change.at(spots)[0]
         reverse = [np.where(nearness > 0, each, shaped) for each in (mirrored, echoed)]
-        tensor = self.tensor.at(spots) if self.tensor else shaped
+        tensor = shaped if self.tensor is None else self.tensor.take(self.panel.places(spots))
         tensor = np.minimum(tensor, shaped + 3 * (np.abs(shaped) + self.typical))  # it can run wild
         return np.array([level + swing * overall, shaped, *reverse, tensor])
 
@@ -93,8 +92,9 @@ def learn_unseen(panel: Panel, signed: bool, settings: Settings) -> Unseen:
         if hidden.any() and not hidden.all():
             rest, tensor = panel.where(~hidden), None
             if learnable:
-                tensor = tensor_model(rest.keys, signed)
-                tensor = tensor.fitted(Whole(rest), lambda p: p.cells.values, 3, settings.seed)
+                model = tensor_model(rest.keys, signed)
+                model = model.fitted(Whole(rest), lambda p: p.cells.values, 3, settings.seed)
+                tensor = model.during(rest)
             candidates = Others(rest, signed, tensor).candidates(panel.spots.pick(hidden))
             trials.append((np.maximum(candidates, unseen.floor), panel.cells.values[hidden]))
     if not trials:

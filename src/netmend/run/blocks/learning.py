@@ -1,4 +1,4 @@
-"""Learn a plan for one value column of a source, from all of its cells."""
+"""Learn a plan for the value columns of a source, from all of their cells."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from netmend.compute.rows import Rows
-from netmend.models.batch.panel import panel_of, typical_size
 from netmend.models.batch.period import find_period
-from netmend.models.batch.plan import Plan, learn
+from netmend.models.batch.plan import learn
+from netmend.models.batch.recover import to_fill
 from netmend.models.batch.suspects import Screen
+from netmend.models.batch.units import Units, stacked, stacked_keys
 from netmend.models.error_table import ErrorTable
 from netmend.models.result import HeldOut, Method
 from netmend.models.settings import Settings
@@ -50,32 +51,26 @@ def learn_columns(
 ) -> Learned:
     """`sizes_for` takes the cells in a slot, and each value column's period."""
     columns = [Column(shelf, job, shared, n) for n in range(len(job.outline.measures))]
-    periods = [settings.period or column.find_period() for column in columns]
-    dense = job.reading.absent == "zero"
-    sizes = sizes_for(len(job.keys) if dense else busiest(shelf.cells_in_slot), periods)
-    lessons = [
-        column.learn(sizes, replace(settings, period=period))
-        for column, period in zip(columns, periods, strict=True)
-    ]
-    plans, held_out, contexts, doubts = zip(*lessons, strict=True)
-    return Learned(
-        sizes.parts(),
-        [shelf.runner.share(plan) for plan in plans],
-        list(map(list, zip(*contexts, strict=True))),
-        [plan.method for plan in plans],
-        [plan.errors for plan in plans],
-        list(doubts),
-        list(held_out),
+    fullest = sorted(columns, key=lambda column: -column.measured_in_slot.sum())
+    period = settings.period or next(filter(None, map(Column.find_period, fullest)), None)
+    dense, runner = job.reading.absent == "zero", shelf.runner
+    sizes = sizes_for(
+        len(job.keys) if dense else busiest(shelf.cells_in_slot), [period] * len(columns)
     )
-
-
-class Lesson(NamedTuple):
-    """`contexts` stands for each part's `Context`."""
-
-    plan: Plan
-    held_out: HeldOut
-    contexts: list[Handle]
-    zeros_left_out: bool
+    samples, spans = [column.sample(sizes) for column in columns], sizes.parts()
+    units, screens, doubts = zip(*runner.map(itemgetter(slice(3)), samples), strict=True)
+    screening = Units.joined(units), Screen.joined(screens)
+    same = ([item] * len(spans) for item in (shared, runner.share(screening)))
+    parts = runner.derive(_part, [shelf.window(*job.padded(span)) for span in spans], spans, *same)
+    cells, wanted = ([runner.defer(itemgetter(n), part) for part in parts] for n in (0, 1))
+    sampled = runner.defer(stacked, [runner.defer(itemgetter(3), each) for each in samples])
+    keys = stacked_keys(job.keys, len(columns))
+    panels = StoredPanels(runner, keys, cells, sizes, (sampled, (0, sizes.width)))
+    plan, findings = learn(panels, wanted, job.keys, *screening, replace(settings, period=period))
+    methods, errors, held_out = map(list, zip(*findings, strict=True))
+    return Learned(
+        spans, runner.share(plan), panels.contexts(), methods, errors, list(doubts), held_out
+    )
 
 
 @dataclass(frozen=True)
@@ -102,40 +97,33 @@ class Column:
         (period,) = runner.map(partial(_period, span=span, column=self.number), [pieces])
         return period
 
-    def learn(self, sizes: Sizes, settings: Settings) -> Lesson:
-        shelf, runner, spans = self.shelf, self.shelf.runner, sizes.sample(self.measured_in_slot)
+    def sample(self, sizes: Sizes) -> Handle:
+        """Stands for what `_sample` finds in stretches spread over the measured cells."""
+        spans = sizes.sample(self.measured_in_slot)
+        windows = [self.shelf.window(*span) for span in spans]
         task = partial(_sample, spans=spans, column=self.number)
-        (sample,) = runner.derive(task, [[shelf.window(*span) for span in spans]], [self.shared])
-        ((scale, screen, doubt),) = runner.map(itemgetter(slice(3)), [sample])
-        sampled = runner.defer(itemgetter(3), sample), (0, sum(b - a for a, b in spans))
-
-        spans = sizes.parts()
-        shared = ([item] * len(spans) for item in (self.shared, runner.share((scale, screen))))
-        windows = [shelf.window(*self.job.padded(span)) for span in spans]
-        parts = runner.derive(partial(_part, column=self.number), windows, spans, *shared)
-        cells, wanted = ([runner.defer(itemgetter(n), part) for part in parts] for n in (0, 1))
-        panels = StoredPanels(runner, self.job.keys, cells, sizes, sampled)
-        return Lesson(*learn(panels, wanted, scale, screen, settings), panels.contexts(), doubt)
+        return self.shelf.runner.derive(task, [windows], [self.shared])[0]
 
 
 def _sample(
     windows: list[list[Piece]], job: Job, spans: list[Span], column: int
-) -> tuple[float, Screen, bool, Rows]:
-    """The scale, the screen, whether zeros seem left out, and the sound cells."""
+) -> tuple[Units, Screen, bool, Rows]:
+    """The units, the screen, whether zeros seem left out, and the sound cells."""
     values = np.hstack(list(map(partial(job.values, column=column), windows, spans)))
     doubt = job.table and job.reading.absent is None and gaps_follow_tiny_values(values)
-    panel = panel_of(values, job.keys, scale := typical_size(values))
-    screen = Screen.of(panel)
-    return scale, screen, doubt, screen(panel).sound.cells
+    units = Units.of(values)
+    screen = Screen.of(panel := units.panel([values], job.keys))
+    return units, screen, doubt, screen(panel).sound.cells
 
 
 def _part(
-    pieces: list[Piece], span: Span, job: Job, screening: tuple[float, Screen], column: int
+    pieces: list[Piece], span: Span, job: Job, screening: tuple[Units, Screen]
 ) -> tuple[Rows, np.ndarray]:
     """The sound cells, and the packed mask of those to fill."""
-    (values, inactive, _), (scale, screen) = job.stretch(pieces, span, column), screening
-    sound = screen(panel_of(values, job.keys, scale)).sound
-    return sound.cells, np.packbits(np.isnan(values) & ~inactive)
+    stretches = [job.stretch(pieces, span, n) for n in range(len(job.outline.measures))]
+    values, inactive = [s.values for s in stretches], [s.inactive for s in stretches]
+    units, screen = screening
+    return screen(units.panel(values, job.keys)).sound.cells, to_fill(values, inactive)
 
 
 def _every(piece: Piece, stride: int) -> Piece:
@@ -146,8 +134,8 @@ def _every(piece: Piece, stride: int) -> Piece:
 def _period(pieces: list[Piece], span: Span, column: int) -> int | None:
     piece = Piece.joined(pieces)
     values = piece.columns[column]
-    if not (size := np.nanmax(np.abs(values), initial=0)):
+    if not np.nanmax(np.abs(values), initial=0):
         return None
     matrix = np.full((piece.series.max() + 1, span[1] - span[0]), np.nan, values.dtype)
     matrix[piece.series, piece.slots - span[0]] = values
-    return find_period(panel_of(matrix, np.arange(len(matrix))[:, None], float(size)))
+    return find_period(Units.of(matrix).panel([matrix], np.arange(len(matrix))[:, None]))

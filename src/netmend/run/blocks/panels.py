@@ -1,4 +1,4 @@
-"""One value column's panels, kept by a runner, so that a fill learns from more than fits."""
+"""The panels, kept by a runner, so that a fill learns from more than fits."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -12,12 +12,12 @@ from netmend.compute.rows import Rows
 from netmend.compute.threads import serial_blas
 from netmend.models.batch.context import Context, first_cells, last_cells
 from netmend.models.batch.panel import Panel
-from netmend.models.batch.panels import Panels, Task
+from netmend.models.batch.panels import STRETCHES, Panels, Task, excerpt
 from netmend.models.cp.blocks import Blocks
 from netmend.run.blocks.budget import Budget
 from netmend.run.blocks.pieces import Piece, Shelf
 from netmend.run.blocks.runner import Handle, Runner
-from netmend.run.blocks.sizes import Sizes, Span
+from netmend.run.blocks.sizes import EXCERPT_PARTS, Sizes, Span
 from netmend.run.blocks.tensor import blocks_of_shelf
 
 
@@ -75,6 +75,13 @@ class StoredPanels(Panels):
         (result,) = self.runner.map(_on_panel, [(task, self.keys)], [cells], [span])
         return result
 
+    def on_excerpt(self, matrix_of: Callable[[Panel], np.ndarray], task: Task, slots: int) -> Any:
+        share = min(slots, EXCERPT_PARTS * self.sizes.width) / self.slots
+        stretches = max(STRETCHES // self.count, 1)
+        parts = self.derive(partial(excerpt, matrix_of=matrix_of, share=share, stretches=stretches))
+        (result,) = self.runner.map(_on_joined, [task], [parts])
+        return result
+
     def _calls(self, task: Task) -> tuple[list[Any], ...]:
         return [self.runner.share((task, self.keys))] * self.count, self.parts, self.spans
 
@@ -83,6 +90,11 @@ def _on_panel(shared: tuple[Task, np.ndarray], cells: Rows, span: Span, *more: A
     (task, keys), (start, stop) = shared, span
     with serial_blas():
         return task(Panel(cells, keys, stop - start, start), *more)
+
+
+def _on_joined(task: Task, parts: list[tuple[np.ndarray, np.ndarray]]) -> Any:
+    with serial_blas():
+        return task(*map(np.hstack, zip(*parts, strict=True)))
 
 
 def _piece(cells_of: Callable[[Panel], Cells], panel: Panel) -> Piece:

@@ -13,6 +13,7 @@ from netmend.run.blocks.source import Source
 # What a fill holds at its peak, with a margin over `python -m benchmarks.scale costs`.
 SERIES_BYTES = 2_000
 COPIES, MEASURED_BYTES = 6, 300  # of each cell's float, measured or not; more for a measured one
+CELL_BYTES = 50  # for the estimators' scores of each cell, and their working arrays
 PROFILE_BYTES, PROFILING_BYTES = 4, 24  # for a series and slot of the period: kept, more briefly
 EQUATION_BYTES = 25_000  # while models are fitted: for each series, or each slot if fewer
 ROW_BYTES = 100  # more in one piece: for each row read, and half that for each written
@@ -25,6 +26,7 @@ MARGIN_GAPS = 3  # a margin spans at least this many usual gaps, up to `SPARSEST
 SPARSEST = 64
 AMPLE_CONTEXT = 24  # cells a series on each side, which show its habits beside a narrow part
 SAMPLE_STRETCHES = 8
+EXCERPT_PARTS = 3  # learning ties takes less memory for a slot than filling, by this factor
 
 Span = tuple[int, int]
 
@@ -66,7 +68,9 @@ class Sizes:
         ample = min(int(spare / source.series / MEASURED_BYTES), AMPLE_CONTEXT)
         context = max(int(margin / usual_gap) if measured else 0, ample, MARGIN_GAPS)
         groups = sum(len(mode.labels) for mode in source.outline.modes)
-        reach = int(spare / (groups * GROUP_BYTES + SLOT_BYTES))
+        reach = int(
+            spare / (groups * GROUP_BYTES + source.series * len(periods) * CELL_BYTES + SLOT_BYTES)
+        )
         own = width if width == source.slots else width - 2 * margin
         return cls(source.slots, own, context, max(min(reach, LONGEST_GAP), margin, context))
 
@@ -98,7 +102,11 @@ def busiest(cells_in_slot: np.ndarray) -> float:
 
 def slot_bytes(source: Source, measured: float) -> float:
     floats = sum(measure.values.itemsize for measure in source.outline.measures.values())
-    return source.series * COPIES * floats + measured * MEASURED_BYTES
+    columns = len(source.outline.measures)
+    return (
+        source.series * (COPIES * floats + columns * CELL_BYTES)
+        + measured * columns * MEASURED_BYTES
+    )
 
 
 def one_piece_bytes(source: Source, written: bool) -> float:

@@ -1,20 +1,18 @@
 """CP models of a panel, in any layout, with the penalty set from the noise."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from netmend.cells import Cells
-from netmend.compute.jit import kernel
-from netmend.compute.lanes import WIDTH, add_product, in_lanes, load, splat, total
-from netmend.models.batch.panel import Panel, Spots
+from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import OfCells, Panels
 from netmend.models.cp.blocks import Blocks
 from netmend.models.cp.driver import Schedule, fit, scaled_factors
 from netmend.models.cp.losses import Loss
-from netmend.models.cp.model import Model, khatri_rao, row_products
+from netmend.models.cp.model import Model, row_products
 from netmend.models.cp.passes import slot_losses
 from netmend.models.cp.problem import Problem
 
@@ -40,7 +38,6 @@ class LowRank:
     noise: float = FIRST_NOISE
     model: Model | None = None
     full: bool = False  # whether every component it may have is clearly more than noise
-    span: tuple[int, int] = (0, 0)  # the slots of all time that `at` answers for
 
     def fitted(self, panels: Panels, values_of: OfCells, stages: int, seed: int) -> "LowRank":
         """Fit to one value for each cell, starting from this model if there is one."""
@@ -64,24 +61,15 @@ class LowRank:
         weakest = prod(np.linalg.norm(f[:, -1]) for f in model.factors) / blocks.tally.scale
         chance = _noise_strength(noise, shape, panels.size / prod(shape))
         full = model.rank == self.rank and weakest > 1.3 * chance
-        return replace(self, noise=noise, model=model, full=full, span=(0, panels.slots))
+        return replace(self, noise=noise, model=model, full=full)
 
-    def during(self, panel: Panel) -> "LowRank":
-        """The model for the spots of a panel that is part of all time."""
-        span = panel.start, panel.start + panel.slots
-        return self if span == self.span else replace(self, span=span)
-
-    def at(self, spots: Spots) -> np.ndarray:
-        return _products(*self._tables, spots)
-
-    @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
+    def during(self, panel: Panel) -> np.ndarray:
+        """The model's values in a panel's stretch of time, shape (series, slots)."""
         assert self.model is not None
-        (*sides, time), (start, stop) = self.model.factors, self.span
-        time = time[start // self.fold : -(-stop // self.fold)]
-        if len(sides) > self.keys.shape[1]:
-            time = khatri_rao([time, sides.pop()])[start % self.fold :]
-        return in_lanes(row_products(sides, self.keys)), in_lanes(time)
+        *sides, time = self.model.factors
+        across, within = np.divmod(panel.times, self.fold)
+        time = time[across] * (sides.pop()[within] if len(sides) > self.keys.shape[1] else 1)
+        return row_products(sides, self.keys).astype(np.float32) @ time.T.astype(np.float32)
 
     def _shape(self, slots: int) -> tuple[int, ...]:
         lengths = (self.keys.max(axis=0) + 1).tolist()
@@ -128,14 +116,3 @@ def _residual_noise(blocks: Blocks, loss: Loss, model: Model) -> float:
     left = max(cells - model.rank * sum(model.shape), 0.3 * cells)
     missed = max(slot_losses(blocks, loss.code, scaled_factors(model, blocks)).sum(), 0)
     return float(np.clip(np.sqrt(2 * missed / left / _curvature(blocks, loss)), 1e-3, 1))
-
-
-@kernel
-def _products(loadings: np.ndarray, basis: np.ndarray, spots: Spots) -> np.ndarray:
-    width, values = basis.shape[1], np.empty(len(spots.slots), np.float32)
-    for spot in range(len(values)):
-        row, column, sums = spots.series[spot] * width, spots.slots[spot] * width, splat(0)
-        for lane in range(0, width, WIDTH):
-            sums = add_product(sums, load(loadings, row + lane), load(basis, column + lane))
-        values[spot] = total(sums)
-    return values

@@ -1,38 +1,62 @@
-"""The estimators that are fitted to all the data. Each maps spots to standard scores."""
+"""The estimators that are fitted to the data, behind one interface: a list of `Estimates`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from netmend.compute.jit import kernel
+from netmend.models.batch.calendar import Calendar
+from netmend.models.batch.estimators.covariance import LARGEST_CLUSTER, Covariance
+from netmend.models.batch.estimators.links import Links
 from netmend.models.batch.estimators.lowrank import LowRank
 from netmend.models.batch.estimators.profile import Profile
 from netmend.models.batch.estimators.standard import Standard
-from netmend.models.batch.panel import Panel, Spots
+from netmend.models.batch.estimators.ties import Ties, learn_ties
+from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import OfCells, Panels
 from netmend.models.cp.losses import Expectile, Poisson
 
-Estimator = Callable[[Spots], np.ndarray]
-
 RANK = 16
 MANY_CELLS = 600_000  # past this a model grows less, to keep the fill quick
-SMALL = 100_000  # cells of the tensor; under this no model grows, to answer at once
 LENIENT = 0.6  # where low rank is what works, missed structure costs more than overfitting
 MAX_MODES = 3
+EXCERPT_CELLS, EXCERPT_SLOTS = 1_200_000, 400  # ties are learned from the larger of these
+SHAPES = 12  # principal components of the profile, which the regressions may use
+SHORTEST_OUTAGE, USUAL_GAPS = 8, 5  # slots, and a series' usual gaps
+
+
+class Estimates(NamedTuple):
+    """One estimator's standard scores, shape (series, slots), and their errors' sizes if known.
+
+    One that `interpolates` repeats the measured cells, and leans on both sides of a gap.
+    """
+
+    name: str
+    scores: np.ndarray
+    spreads: np.ndarray | None = None
+    interpolates: bool = False
 
 
 @dataclass(frozen=True)
 class Models:
-    """`tensor` models values and the others scores; `matrix` models what `folded` leaves over."""
+    """`shapes`, (components, series), sums up the profile. A gap of `outage` slots is an outage."""
 
     standard: Standard
-    tensor: LowRank
-    matrix: LowRank
-    folded: LowRank | None = None
-    profile: Profile | None = None
+    profile: Profile | None
+    shapes: np.ndarray
+    outage: np.ndarray
+    ties: Ties
+    links: Links
+    covariance: Covariance
+    tensor: LowRank | None
+    folded: LowRank | None
 
     @classmethod
-    def of(cls, panels: Panels, signed: bool, period: int | None, seed: int) -> "Models":
+    def of(
+        cls, panels: Panels, signed: np.ndarray, calendar: Calendar | None, seed: int
+    ) -> "Models":
         def fit(model: LowRank, values_of: OfCells) -> LowRank:
             model = model.fitted(panels, values_of, 2, seed)
             if not _deserves_more(model, panels, values_of):
@@ -41,50 +65,112 @@ class Models:
             grown = replace(model, rank=growth * RANK, strictness=LENIENT)
             return grown.fitted(panels, values_of, growth, seed)
 
-        standard, series = Standard.of(panels, signed), np.arange(len(panels.keys), dtype=np.int32)
-        tensor = fit(tensor_model(panels.keys, signed), lambda panel: panel.cells.values)
-        matrix, scores = LowRank(series[:, None], 1, Expectile(), RANK), standard.clipped
-        if not period:
-            return cls(standard, tensor, fit(matrix, scores))
-        folded = fit(replace(matrix, fold=period), scores)
-        matrix = fit(matrix, lambda panel: scores(panel) - folded.during(panel).at(panel.spots))
-        return cls(standard, tensor, matrix, folded, Profile.of(panels, scores, period))
-
-    def during(self, panel: Panel) -> "Models":
-        """The models for the spots of a panel that is part of all time."""
-        return Models(
-            self.standard,
-            self.tensor.during(panel),
-            self.matrix.during(panel),
-            self.folded and self.folded.during(panel),
-            self.profile and replace(self.profile, start=panel.start),
-        )
+        standard, series = Standard.of(panels, signed), len(panels.keys)
+        profile = calendar and Profile.of(panels, standard.clipped, calendar)
+        outage = np.maximum(USUAL_GAPS * panels.slots // (panels.counts + 1), SHORTEST_OUTAGE)
+        task = partial(_learn_jointly, standard=standard, profile=profile, outage=outage, seed=seed)
+        slots = max(EXCERPT_CELLS // series, EXCERPT_SLOTS)
+        shapes, *joint = panels.on_excerpt(standard.matrix, task, slots)
+        tensor, folded = tensor_model(panels.keys, signed.any()), None
+        tensor = fit(tensor, lambda panel: panel.cells.values)
+        if calendar:
+            matrix = LowRank(
+                np.arange(series, dtype=np.int32)[:, None], calendar.period, Expectile(), RANK
+            )
+            folded = fit(matrix, standard.clipped)
+        return cls(standard, profile, shapes, outage, *joint, tensor, folded)
 
     @property
-    def estimators(self) -> dict[str, Estimator]:
-        """By name. The first is the one against which a slot's surprises are measured."""
-        folded, matrix, standard = self.folded, self.matrix, self.standard
-        named: dict[str, Estimator] = {"series × time CP": matrix.at}
-        if folded and self.profile:
-            named = {
-                "CP folded by period": folded.at,
-                "series × time CP": lambda spots: folded.at(spots) + matrix.at(spots),
-                "profile": self.profile.at,
-            }
-        named["tensor CP"] = lambda spots: standard.bounded_scores(
-            self.tensor.at(spots), spots.series
-        )
-        return named
+    def names(self) -> tuple[str, ...]:
+        optional = {"profile": self.profile, "tensor CP": self.tensor, "folded CP": self.folded}
+        return "ties", "regression", *(name for name, model in optional.items() if model)
+
+    def estimates(self, panel: Panel) -> list[Estimates]:
+        """For a stretch of time. The first needs no measurement in it."""
+        scores, usual = self.standard.matrix(panel), _usual(self.profile, panel.times, self.outage)
+        complete, doubts = self.ties.complete(scores)
+        dark = _outages(scores, self.outage)
+        found = [
+            Estimates("profile", usual),
+            Estimates("regression", *self.covariance.predict(complete, dark, self.shapes @ usual)),
+            Estimates("ties", complete, doubts, interpolates=True),
+        ]
+        if self.tensor:
+            series = np.arange(len(scores))[:, None]
+            found.append(
+                Estimates("tensor CP", self.standard.scores(self.tensor.during(panel), series))
+            )
+        if self.folded:
+            found.append(Estimates("CP folded by period", self.folded.during(panel)))
+        return found
+
+
+def _learn_jointly(
+    scores: np.ndarray,
+    times: np.ndarray,
+    *,
+    standard: Standard,
+    profile: Profile | None,
+    outage: np.ndarray,
+    seed: int,
+) -> tuple[np.ndarray, Ties, Links, Covariance]:
+    rng, usual = np.random.default_rng([seed, 0x71]), _usual(profile, times, outage)
+    shapes = _components(usual, SHAPES if profile else 0, rng)
+    sizes = standard.noise * np.where(standard.signed, 1, 2 * standard.centre)
+    sizes = sizes * np.sqrt(
+        np.square(np.nan_to_num(scores)).sum(axis=1) / ((scores == scores).sum(axis=1) + 1)
+    )
+    ties, complete = learn_ties(scores, sizes, standard.bounds, rng)
+    links = Links.of(ties.terms, complete)
+    clusters = [
+        group[standard.known[group]] for group in links.clusters(len(scores), LARGEST_CLUSTER)
+    ]
+    dark = _outages(scores, outage)
+    covariance = Covariance.of(complete, dark, shapes @ usual, [c for c in clusters if len(c)])
+    return shapes, ties, links, covariance
+
+
+def _usual(profile: Profile | None, times: np.ndarray, of_series: np.ndarray) -> np.ndarray:
+    return profile.during(times) if profile else np.zeros((len(of_series), len(times)), np.float32)
+
+
+def _components(matrix: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The leading left singular vectors, as rows, by subspace iteration."""
+    basis = rng.standard_normal((len(matrix), min(count, len(matrix))), np.float32)
+    for _ in range(3 if count else 0):
+        basis = np.linalg.qr(matrix @ (matrix.T @ basis))[0]
+    return np.ascontiguousarray(basis.T)
+
+
+def _outages(scores: np.ndarray, least: np.ndarray) -> np.ndarray:
+    dark = np.zeros(scores.shape, bool)
+    _mark_outages(scores, least, dark)
+    return dark
+
+
+@kernel
+def _mark_outages(scores: np.ndarray, least: np.ndarray, dark: np.ndarray) -> None:
+    for series in range(len(scores)):
+        run = 0
+        for slot in range(scores.shape[1]):
+            run = (run + 1) * (scores[series, slot] != scores[series, slot])
+            if run >= least[series]:
+                for back in range(run if run == least[series] else 1):
+                    dark[series, slot - back] = True
 
 
 def _deserves_more(model: LowRank, panels: Panels, values_of: OfCells) -> bool:
     """Whether it uses all its components, explains something, and keeps up with interpolation."""
-    if len(panels.keys) * panels.slots < SMALL or not model.full:
+    if not model.full:
         return False
 
     def sizes(panel: Panel) -> np.ndarray:
         values = values_of(panel)
-        parts = values - model.during(panel).at(panel.spots), panel.jumps(values), values
+        parts = (
+            values - model.during(panel).take(panel.places(panel.spots)),
+            panel.jumps(values),
+            values,
+        )
         return np.array([np.abs(part).sum(dtype=float) for part in parts])
 
     missed, jumps, size = panels.total(sizes)

@@ -14,7 +14,7 @@ MEMORY = 200  # measurements; the longest reach has forgotten older ones
 def local_means(
     panel: Panel, tracks: np.ndarray, count: int, spots: Spots, near: Neighbours
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Smooth the first `count` columns of `tracks`, of shape (cells, `WIDTH`); 8 at most.
+    """Smooth the first `count` columns of `tracks`, whose rows are whole lanes.
 
     Returns two-sided means (reaches, count, spots), and column 0's one-sided means
     (2, reaches, spots). A measured spot's own cell is left out.
@@ -41,7 +41,7 @@ def _add_side(
     sided: np.ndarray,
 ) -> None:
     """Run exponential means from each series' `edge` up to each spot's `neighbour`."""
-    state, one = np.zeros((len(REACHES), WIDTH), np.float32), np.float32(1)
+    state, one = np.zeros((len(REACHES), tracks.shape[1]), np.float32), np.float32(1)
     current = cell = taken = -1
     for step in range(len(series)):
         spot = np.uintp(step if way > 0 else len(series) - 1 - step)
@@ -52,8 +52,13 @@ def _add_side(
             taken += 1
             for j in range(len(REACHES)):
                 rate = one / min(REACHES[j], np.float32(taken))
-                kept = times(load(state, j * WIDTH), splat(one - rate))
-                store(state, j * WIDTH, add_product(kept, load(tracks, cell * WIDTH), splat(rate)))
+                for lane in range(0, tracks.shape[1], WIDTH):
+                    at, new = (
+                        j * tracks.shape[1] + lane,
+                        load(tracks, cell * tracks.shape[1] + lane),
+                    )
+                    kept = times(load(state, at), splat(one - rate))
+                    store(state, at, add_product(kept, new, splat(rate)))
             cell += way
         for j in range(len(REACHES)):
             lag = REACHES[j] - one

@@ -8,17 +8,18 @@ import numpy as np
 from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import Panels
 
-CLIP = 8.0  # mean deviations; a spike counts for no more when series inform one another
+CLIP = 8.0  # mean deviations; a spike counts for no more in a profile or a low-rank model
+WILDEST = 1e3  # a score past which sums of squares would lose all else
 OVERSHOOT = 0.1  # how far past a series' measured range an estimate may go, as a share of it
 
 
 class Standard(NamedTuple):
     """One number for each series. `mean` is of the values; the later ones are of their roots.
 
-    Signed data is its own root.
+    A `signed` series is its own root.
     """
 
-    signed: bool
+    signed: np.ndarray
     known: np.ndarray
     mean: np.ndarray
     centre: np.ndarray
@@ -28,35 +29,35 @@ class Standard(NamedTuple):
     high: np.ndarray
 
     @classmethod
-    def of(cls, panels: Panels, signed: bool) -> "Standard":
-        def roots(panel: Panel) -> np.ndarray:
-            return _roots(panel.cells.values, signed)
+    def of(cls, panels: Panels, signed: np.ndarray) -> "Standard":
+        def sums(panel: Panel) -> np.ndarray:
+            """Of values, roots and their jumps; then the highest root, and minus the lowest."""
+            roots = _roots(panel.cells.values, signed, panel.spots.series)
+            parts = panel.cells.values, roots, np.abs(panel.jumps(roots))
+            ends = [panel.cells.reduce(np.maximum, side) for side in (roots, -roots)]
+            return np.vstack(
+                [*map(panel.series_sums, parts), np.where(panel.counts > 0, ends, -np.inf)]
+            )
 
-        def extremes(panel: Panel) -> np.ndarray:
-            """The highest root, and minus the lowest."""
-            ends = [panel.cells.reduce(np.maximum, side * roots(panel)) for side in (1, -1)]
-            return np.where(panel.counts > 0, ends, -np.inf)
+        def deviations(panel: Panel) -> np.ndarray:
+            roots = _roots(panel.cells.values, signed, panel.spots.series)
+            return np.abs(roots - panel.cells.spread(centre))
 
-        mean, centre, jumps = panels.series_means(
-            lambda panel: panel.cells.values, roots, lambda panel: np.abs(panel.jumps(roots(panel)))
+        counts, known = np.maximum(panels.counts, 1).astype(np.float32), panels.counts > 0
+        found = reduce(
+            lambda a, b: np.vstack([a[:3] + b[:3], np.maximum(a[3:], b[3:])]), panels.map(sums)
         )
-        (spread,) = panels.series_means(lambda p: np.abs(roots(p) - p.cells.spread(centre)))
+        (mean, centre, jumps), (high, depth) = found[:3] / counts, np.where(known, found[3:], 0)
+        (spread,) = panels.series_means(deviations)
         # Few cells say little about noise, so one cell's worth of the level is added.
-        doubt = (spread + 0.1 * np.abs(centre)) / (1 + panels.counts).astype(np.float32)
-        noise, known = np.maximum(jumps, 0.1 * spread) + doubt + 1e-12, panels.counts > 0
-        high, depth = np.where(known, reduce(np.maximum, panels.map(extremes)), 0)
+        doubt = (spread + 0.1 * np.abs(centre)) / (1 + counts)
+        noise = np.maximum(jumps, 0.1 * spread) + doubt + 1e-12
         margin = OVERSHOOT * (high + depth)
-        low = -depth - margin if signed else np.maximum(-depth - margin, 0)
+        low = np.where(signed, -depth - margin, np.maximum(-depth - margin, 0))
         return cls(signed, known, mean, centre, noise, CLIP * spread / noise, low, high + margin)
 
     def scores(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
-        return (_roots(values, self.signed) - self.centre.take(series)) / self.noise.take(series)
-
-    def bounded_scores(self, estimates: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """Scores of estimates that may be far outside their series' range."""
-        roots = np.clip(
-            _roots(estimates, self.signed), self.low.take(series), self.high.take(series)
-        )
+        roots = _roots(values, self.signed, series)
         return (roots - self.centre.take(series)) / self.noise.take(series)
 
     def clipped(self, panel: Panel) -> np.ndarray:
@@ -64,15 +65,30 @@ class Standard(NamedTuple):
         reach = panel.cells.spread(self.reach)
         return np.clip(self.scores(panel.cells.values, panel.spots.series), -reach, reach)
 
+    def matrix(self, panel: Panel) -> np.ndarray:
+        """A panel's scores as series × slots, with NaN for missing; 0 in unknown series."""
+        matrix = np.full((len(panel.keys), panel.slots), np.nan, np.float32)
+        scores = self.scores(panel.cells.values, panel.spots.series)
+        matrix.ravel()[panel.places(panel.spots)] = scores.clip(-WILDEST, WILDEST)
+        matrix[~self.known] = 0
+        return matrix
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The least and the greatest score that an estimate may have, shape (2, series)."""
+        return (np.array([self.low, self.high]) - self.centre) / self.noise
+
     def restore(self, scores: np.ndarray, series: np.ndarray) -> None:
         """Turn scores, of shape (…, cells), into values in place."""
         scores *= self.noise.take(series)
         scores += self.centre.take(series)
         np.maximum(scores, self.low.take(series), out=scores)
         np.minimum(scores, self.high.take(series), out=scores)
-        if not self.signed:
-            scores *= scores
+        np.square(
+            scores, out=scores, where=~self.signed.take(series) if self.signed.any() else True
+        )
 
 
-def _roots(values: np.ndarray, signed: bool) -> np.ndarray:
-    return values if signed else np.sqrt(np.maximum(values, 0))
+def _roots(values: np.ndarray, signed: np.ndarray, series: np.ndarray) -> np.ndarray:
+    roots = np.sqrt(np.maximum(values, 0))
+    return np.where(signed.take(series), values, roots) if signed.any() else roots
