@@ -7,21 +7,21 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from netmend import Expectile, Poisson
+from netmend.models.online.joint import JointTracker
 from netmend.models.online.settings import StreamSettings
-from netmend.models.online.tracker import Tracker
 from netmend.status import Status
 
 
 def started(shape, **options):
-    tracker = Tracker(StreamSettings(**options))
-    tracker.rearrange(np.arange(0), np.indices(shape).reshape(len(shape), -1).T)
-    return tracker
+    joint = JointTracker(StreamSettings(**options))
+    joint.rearrange(np.arange(0), np.indices(shape).reshape(len(shape), -1).T, -1)
+    return joint
 
 
 def follow(data, **options):
     """Values, lower, upper and status, each shaped like `data`, which has time first."""
-    tracker = started(data.shape[1:], **options)
-    slots = [tracker.update(slot.ravel(), t) for t, slot in enumerate(data)]
+    joint = started(data.shape[1:], **options)
+    slots = [joint.update(slot.reshape(1, -1), t)[0] for t, slot in enumerate(data)]
     return [np.reshape(part, data.shape) for part in zip(*slots, strict=True)]
 
 
@@ -88,27 +88,27 @@ def test_signed_data_gets_signed_fills(options):
 
 
 def test_the_blend_finds_the_day_and_forecasts_with_it():
-    rates, tracker = daily(424), started((20,))
+    rates, joint = daily(424), started((20,))
     for t, slot in enumerate(hide(noisy(rates[:400]), 0.3)):
-        tracker.update(slot, t)
-    assert tracker.model.profile.period == 24
-    miss = tracker.forecast(24).values.T - rates[400:]
-    assert np.linalg.norm(miss) < 0.3 * np.linalg.norm(rates[400:] - rates.mean())
+        joint.update(slot[None], t)
+    assert joint.trackers[0].model.seasons.daily.day == 24
+    residual = joint.trackers[0].forecast(24).values.T - rates[400:]
+    assert np.linalg.norm(residual) < 0.3 * np.linalg.norm(rates[400:] - rates.mean())
 
 
 def test_the_blend_finds_no_day_in_noise():
-    tracker = started((20,))
+    joint = started((20,))
     for t, slot in enumerate(noisy(np.full((500, 20), 30))):
-        tracker.update(slot, t)
-    assert tracker.model.profile.period == 0
+        joint.update(slot[None], t)
+    assert joint.trackers[0].model.seasons.daily.day == 0
 
 
 def test_the_blend_follows_walks_and_averages_noise_in_one_stream():
     steps = np.random.default_rng(2).normal(size=(600, 2, 15))
     truth = 100 + np.stack([steps[:, 0].cumsum(axis=0), steps[:, 1]], axis=1)
     data = hide(truth, 0.5)
-    misses = np.where(np.isnan(data), follow(data)[0] - truth, np.nan)[300:]
-    walks, noise = np.sqrt(np.nanmean(misses**2, axis=(0, 2)))
+    residuals = np.where(np.isnan(data), follow(data)[0] - truth, np.nan)[300:]
+    walks, noise = np.sqrt(np.nanmean(residuals**2, axis=(0, 2)))
     # The best possible are √2, at a mean gap of 2, and 1.
     assert walks < 1.1 * np.sqrt(2) and noise < 1.1
 
@@ -124,12 +124,12 @@ def test_intervals_hold_what_they_promise(options, interval):
 
 
 @pytest.mark.parametrize("options", [{}, {"rank": 3}], ids=str)
-def test_an_expectile_balances_the_weighted_misses(options):
+def test_an_expectile_balances_the_weighted_residuals(options):
     truth = noisy(planted(300))
     data = hide(truth, 0.3)
-    misses = (truth - follow(data, expectile=0.9, **options)[0])[100:][np.isnan(data[100:])]
+    residuals = (truth - follow(data, expectile=0.9, **options)[0])[100:][np.isnan(data[100:])]
     # CP balances the cells that it fits, and falls a little short on the others.
-    assert 0.8 < misses.clip(max=0).sum() / -np.abs(misses).sum() < 0.95
+    assert 0.8 < residuals.clip(max=0).sum() / -np.abs(residuals).sum() < 0.95
 
 
 @pytest.mark.parametrize("options", [{}, {"rank": 3, "loss": Poisson()}], ids=str)

@@ -1,13 +1,17 @@
 """Saving a stream, and going on from the file."""
 
-from itertools import product
-from pathlib import Path
+from dataclasses import fields
 
 import numpy as np
 import pytest
+from stored_streams import NEXT, SETTINGS, fill, path_of, started
 from streams import counts, every_model, named, parts
 
-from netmend import NetmendError, Poisson, Stream
+from netmend import NetmendError, Stream
+from netmend.models.online import relatives
+from netmend.run.live.checkpoint import CLOCK_KEYS, COUNT_KEYS
+from netmend.run.live.clock import Clock
+from netmend.run.live.core import Counts
 
 
 @every_model
@@ -37,18 +41,41 @@ def test_a_damaged_checkpoint_is_refused_and_left_alone(damage, tmp_path):
     assert path.read_bytes() == data
 
 
-@pytest.mark.parametrize("model", ["blend", "cp"])
-def test_a_checkpoint_of_format_1_goes_on_as_the_stream_would_have(model):
-    settings = {"period": 6} if model == "blend" else {"rank": 2, "loss": Poisson()}
-    unbroken, pairs = (
-        Stream(every="1h", **settings),
-        list(product(enumerate("ab"), repeat=2)),
-    )
-    for t in range(12):
-        cells = {(a, b): (i + 2 * j) for (i, a), (j, b) in pairs if (t + i + 2 * j) % 5}
-        slot = {pair: 10.0 * (1 + size) + t % 6 for pair, size in cells.items()}
-        unbroken.update(slot, np.datetime64("2026-03-02T00") + t)
-    stored = Stream.load(Path(__file__).with_name(f"checkpoint-format-1-{model}.npz"))
-    assert (stored.metadata, stored.counts) == ({"cursor": 12}, unbroken.counts)
-    slot = {("a", "a"): 10.0, ("c", "a"): 5.0}
-    assert stored.update(slot).values == pytest.approx(unbroken.update(slot).values, rel=0.01)
+def test_a_stream_resumes_in_the_middle_of_a_search_for_relatives(tmp_path, monkeypatch):
+    monkeypatch.setattr(relatives, "LARGEST_BLOCK", 5)
+    monkeypatch.setattr(relatives, "PAIRS_A_SLOT", 40)
+    unbroken, resumed = Stream(), Stream()
+    for t, slot in enumerate(counts(50)):
+        if t in (33, 40):
+            resumed.save(tmp_path / "s.npz")
+            resumed = Stream.load(tmp_path / "s.npz")
+        np.testing.assert_equal(*(parts(s.update(slot)) for s in (unbroken, resumed)))
+    assert len(resumed._core.joint.ties.blocks) > 1
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_stored_checkpoint_goes_on_as_its_stream_did(name, version, tmp_path):
+    Stream.load(path_of(name, version)).save(tmp_path / "s.npz")
+    stream = Stream.load(tmp_path / "s.npz")
+    assert stream.counts == started(name).counts
+    found, expected = np.array([fill(stream, name, t) for t in NEXT]), stream.metadata["next"]
+    if version == 1 and name.startswith("blend"):
+        # The blend has gained estimates, which begin as copies of others.
+        np.testing.assert_allclose(found[0, 0], expected[0][0], rtol=0.01)
+        np.testing.assert_allclose(found, expected, rtol=0.1)
+    else:
+        np.testing.assert_allclose(found, expected, rtol=0.01)
+
+
+@pytest.mark.parametrize(("kind", "keys"), [(Clock, CLOCK_KEYS), (Counts, COUNT_KEYS)])
+def test_every_field_has_a_key(kind, keys):
+    assert set(keys.values()) == {field.name for field in fields(kind)}
+
+
+def test_a_checkpoint_of_few_series_is_small(tmp_path):
+    stream = Stream(every="5min")
+    for t, slot in enumerate(np.random.default_rng(0).random((100, 16))):
+        stream.update(slot, np.datetime64("2026-03-02T00:00") + 5 * t)
+    stream.save(tmp_path / "s.npz")
+    assert (tmp_path / "s.npz").stat().st_size < 1_200_000

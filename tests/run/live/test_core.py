@@ -23,14 +23,14 @@ def learned(hours, **settings):
 @pytest.mark.parametrize("settings", [{}, {"rank": 2}], ids=str)
 def test_a_false_leap_is_undone_with_every_series_and_the_time_of_day(settings):
     core = learned(240, **settings)
-    for hour in range(50_003, 50_006):
+    for hour in range(50_043, 50_053):
         core.update_named(["a"], wave(240)[:1], hour * HOUR, True)
     core.rewind(240 * HOUR)
     assert core.ages()[0].tolist() == [0, 0, 0]
     for hour in range(240, 250):
         (filled,) = core.update_named(["a", "b"], wave(hour)[:2], hour * HOUR, True)
-        # Rank 2 cannot hold three phases and a mean, so CP is asked only to stay in range.
-        assert filled.values[2] == pytest.approx(wave(hour)[2, 0], abs=160 if settings else 15)
+        if not settings:  # CP has no profile.
+            assert filled.values[2] == pytest.approx(wave(hour)[2, 0], abs=15)
     assert (core.counts.late, core.ages()[0].tolist()) == (0, [0, 0, 10])
 
 

@@ -1,7 +1,6 @@
 """What the two CP solvers share: the factors, the solve for a slot's coefficients, the bounds."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import numpy as np
 
@@ -10,22 +9,20 @@ from netmend.compute.lanes import aligned_zeros, in_lanes, padded
 from netmend.compute.rows import Rows
 from netmend.models.cp.descent import Descent, keep_share, newton_step
 from netmend.models.cp.model import row_products
-from netmend.models.online.misses import Misses
+from netmend.models.online.growth import rearranged
+from netmend.models.online.residuals import RecentResiduals
 from netmend.models.online.settings import StreamSettings
-from netmend.models.online.state import Stateful, rearranged
 
 RANK = 10
 SLOT_PASSES = 20
 
 
-class Factorised(Stateful, ABC):
+class Factorised(ABC):
     """A CP model of the data over `scale`. See `tracker.OnlineModel` for the public methods.
 
     The factors of all modes but time are stacked in `nodes`: mode m has the rows from `cuts[m]`
     to `cuts[m + 1]`.
     """
-
-    UNSAVED: ClassVar[tuple[str, ...]] = ("loss", "named_loss")
 
     def __init__(self, settings: StreamSettings) -> None:
         self.named_loss, self.loss = settings.cp_loss, settings.cp_loss.code
@@ -39,8 +36,8 @@ class Factorised(Stateful, ABC):
         self.scale = 0.0
         self.signed = False
         self.slots = 0
-        self.usual_miss = np.zeros(0)
-        self.misses = Misses(settings)
+        self.usual_error = np.zeros(0)
+        self.residuals = RecentResiduals(settings)
         self.latest = 0
         self.movement = 0.0  # The usual relative change from one slot to the next.
 
@@ -57,10 +54,14 @@ class Factorised(Stateful, ABC):
         self._insert_nodes(before)
         self.cuts = self.cuts + np.concatenate([[0], np.cumsum(added)])
         self.coords = coords.astype(np.int32)
-        self.usual_miss = rearranged(self.usual_miss, kept, len(coords))
+        self.usual_error = rearranged(self.usual_error, kept, len(coords))
 
     def rewind(self, now: int) -> None:
         self.latest = min(self.latest, now)
+
+    def restart(self, rows: np.ndarray) -> None:
+        """Factors are shared among series, and forget by their half-life."""
+        self.usual_error[rows] = 0
 
     def supported(self) -> np.ndarray:
         if self.node_seen.all():
@@ -82,8 +83,8 @@ class Factorised(Stateful, ABC):
             self._solve_slot(scaled, design)
             change = _change(earlier, self.coefficients)
             self.movement += (change - self.movement) / min(self.slots, 50)
-            # Before the factors learn from them, the misses are nearly those of unseen cells.
-            self._note_misses(rows, values, design @ self.coefficients * np.float64(self.scale))
+            # Before the factors learn from them, the residuals are nearly those of unseen cells.
+            self._note_residuals(rows, values, design @ self.coefficients * np.float64(self.scale))
             self._learn(now, rows, scaled, design)
             self.latest = now
         return self.predict(now)
@@ -92,11 +93,13 @@ class Factorised(Stateful, ABC):
         out = np.empty((3, len(self.coords)))
         out[0] = row_products(self.sides(), self.coords) @ self.coefficients
         out[0] *= self.scale
-        np.multiply(self.misses.reaches[:, None], self._units(out[0], self.usual_miss), out=out[1:])
+        np.multiply(
+            self.residuals.reaches[:, None], self._units(out[0], self.usual_error), out=out[1:]
+        )
         if now > self.latest:
             # The coefficients are those of an earlier slot, and will have moved.
             moved = self.movement / 2 * (now - self.latest) ** 0.25
-            out[1:] += self.misses.reaches[:, None] * moved * np.abs(out[0])
+            out[1:] += self.residuals.reaches[:, None] * moved * np.abs(out[0])
         return out
 
     @property
@@ -118,13 +121,13 @@ class Factorised(Stateful, ABC):
             newton_step(cells, 0, design, chain, springs, self.loss, descent, *scratch)
         self.coefficients = chain[1]
 
-    def _note_misses(self, rows: np.ndarray, values: np.ndarray, expected: np.ndarray) -> None:
-        misses, usual = values - expected, self.usual_miss[rows]
-        self.misses.add(misses, self._units(expected, usual))
-        self.usual_miss[rows] = usual + (np.abs(misses) - usual) * max(1 / self.slots, 0.05)
+    def _note_residuals(self, rows: np.ndarray, values: np.ndarray, expected: np.ndarray) -> None:
+        residuals, usual = values - expected, self.usual_error[rows]
+        self.residuals.add(residuals, self._units(expected, usual))
+        self.usual_error[rows] = usual + (np.abs(residuals) - usual) * max(1 / self.slots, 0.05)
 
-    def _units(self, expected: np.ndarray, usual_miss: np.ndarray) -> np.ndarray:
-        return _units(expected, usual_miss, 0.1 * self.scale / (self.slots + 1))
+    def _units(self, expected: np.ndarray, usual_error: np.ndarray) -> np.ndarray:
+        return _units(expected, usual_error, 0.1 * self.scale / (self.slots + 1))
 
     def _insert_nodes(self, before: np.ndarray) -> None:
         fresh = in_lanes(np.sqrt(3) * self.rng.random((len(before), self.rank)))
@@ -161,5 +164,5 @@ def _change(before: np.ndarray, after: np.ndarray) -> float:
 
 
 @kernel
-def _units(expected: np.ndarray, usual_miss: np.ndarray, doubt: float) -> np.ndarray:
-    return usual_miss + 0.01 * np.abs(expected) + doubt
+def _units(expected: np.ndarray, usual_error: np.ndarray, doubt: float) -> np.ndarray:
+    return usual_error + 0.01 * np.abs(expected) + doubt

@@ -1,4 +1,4 @@
-"""Series that share a node: what their levels and their surprises say of one another.
+"""Series that share a node: what their levels and their innovations say of one another.
 
 Each series is in four groups: the whole stream, its first label's, its last label's, and the
 small block of series beside it, which tells something wherever labels come in a telling order.
@@ -11,7 +11,7 @@ from netmend.compute.jit import kernel
 
 GROUPS = 4
 BLOCK = 4  # Labels on a side.
-TRAIL_DECAY = 0.85
+BLOCK_DECAY = 0.85
 
 
 def groups_of(coords: np.ndarray) -> np.ndarray:
@@ -49,30 +49,30 @@ def gravity(groups: np.ndarray, known: np.ndarray, means: np.ndarray, signed: bo
 
 
 @kernel
-def hear(
-    groups: np.ndarray, rows: np.ndarray, surprises: np.ndarray, trails: np.ndarray
+def pool_innovations(
+    groups: np.ndarray, rows: np.ndarray, innovations: np.ndarray, decayed: np.ndarray
 ) -> np.ndarray:
-    """The sum and count of the other series' surprises in each group, shape (series, GROUPS, 2).
+    """The sum and count of the other series' innovations in each group, shape (series, GROUPS, 2).
 
-    A block is too small to say much in one slot, so it adds up `trails`: each series' decaying
-    sum and count of surprises, which this updates.
+    A block is too small to say much in one slot, so it adds up `decayed`: each series' decaying
+    sum and count of innovations, which this updates.
     """
-    totals = _tally(groups, rows, surprises)
-    trails *= TRAIL_DECAY
+    totals = _tally(groups, rows, innovations)
+    decayed *= BLOCK_DECAY
     for n, row in enumerate(rows):
-        trails[row, 0] += surprises[n]
-        trails[row, 1] += 1
+        decayed[row, 0] += innovations[n]
+        decayed[row, 1] += 1
     for row in range(len(groups)):
         for part in range(2):
-            totals[groups[row, GROUPS - 1], part] += trails[row, part]
+            totals[groups[row, GROUPS - 1], part] += decayed[row, part]
     peers = np.empty((len(groups), GROUPS, 2), np.float32)
     for row in range(len(groups)):
         for part in range(2):
             for g in range(GROUPS):
                 peers[row, g, part] = totals[groups[row, g], part]
-            peers[row, GROUPS - 1, part] -= trails[row, part]
+            peers[row, GROUPS - 1, part] -= decayed[row, part]
     for n, row in enumerate(rows):
         for g in range(GROUPS - 1):
-            peers[row, g, 0] -= surprises[n]
+            peers[row, g, 0] -= innovations[n]
             peers[row, g, 1] -= 1
     return peers

@@ -16,7 +16,7 @@ from netmend.models.cp.passes import Stretch, side_equations, update_slots
 from netmend.models.cp.problem import Problem
 from netmend.models.online.factorised import Factorised
 from netmend.models.online.settings import StreamSettings
-from netmend.models.online.window import Window
+from netmend.models.online.window import SlotWindow
 
 HALF_LIFE, SHORTEST_HALF_LIFE = 150.0, 32.0
 WINDOW_SLOTS = 160
@@ -30,13 +30,11 @@ SIDE_PASSES = 10
 
 
 class Newton(Factorised):
-    UNSAVED = (*Factorised.UNSAVED, "longest_half_life")
-
     def __init__(self, settings: StreamSettings) -> None:
         super().__init__(settings)
         self.half_life = self.longest_half_life = float(settings.half_life or HALF_LIFE)
         width = self.nodes.shape[1]
-        self.window = Window(width)
+        self.window = SlotWindow(width)
         # The departed slots' loss in a node's row u is ½·u·past·u − pull·u.
         self.past = np.zeros((self.rank, 0, width), np.float32)
         self.pull = np.zeros((0, width), np.float32)

@@ -1,46 +1,71 @@
-"""Each series' daily profile, and the search for the day's length when it is not given."""
+"""Each series' mean by the time of day, or by the time of the week."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from netmend.compute.jit import kernel
-from netmend.models.online.state import Stateful, roomy
-
-MAX_BINS = 144
-MAX_ENTRIES = 4_000_000  # Bins × series: streams of many series get coarser profiles.
-HALF_LIFE_DAYS = 14
-PULSE_SLOTS = 8192
-LEAST_REBOUND = 0.3
+from netmend.models.online.growth import roomy
 
 
-class Profile(Stateful):
-    """Sums and counts of values by time of day, shape (2, bins, series or more).
+class Season(NamedTuple):
+    """A cycle of `days` days, whose old values count half after `half_life` cycles at most.
 
-    A value waits half a day before it enters. The profile then tells of earlier days alone, and
-    a trial cannot read through it what it was meant to miss.
+    Streams of many series get coarser profiles, so that bins × series stays under `entries`.
     """
 
-    def __init__(self, period: int | None, half_life: float) -> None:
-        self.half_life = half_life
-        self.restart(period, series=0, now=0)
+    days: int
+    half_life: float
+    least_bins: int
+    most_bins: int
+    entries: int
+    strokes: int  # The broadest smoothing reaches over this part of the cycle.
 
-    def restart(self, period: int | None, series: int, now: int) -> None:
-        self.period = period if period and period > 1 else 0
-        bins = min(self.period, MAX_BINS, max(24, MAX_ENTRIES // max(series, 1)))
+
+DAY = Season(days=1, half_life=14, least_bins=24, most_bins=144, entries=4_000_000, strokes=20)
+WEEK = Season(days=7, half_life=3, least_bins=7, most_bins=1008, entries=1_700_000, strokes=300)
+
+
+class SeasonalProfile:
+    """Sums and counts of values by their place in the cycle, shape (2, bins, series or more).
+
+    A value waits until its bin is out of the reach of `smoothed`. The profile then tells of
+    earlier cycles alone, and a holdout cannot read through it what it was meant to miss.
+    """
+
+    def __init__(self, season: Season, day: int | None, half_life: float) -> None:
+        self.season, self.half_life = season, half_life
+        self.start(day, series=0, now=0)
+
+    @property
+    def bins(self) -> int:
+        return self.settled.shape[1]
+
+    @property
+    def reach(self) -> int:
+        """The most bins to either side that may be smoothed over."""
+        return 1 + self.bins // self.season.strokes
+
+    def start(self, day: int | None, series: int, now: int) -> None:
+        """Begin anew, with `day` slots in a day."""
+        season, self.day = self.season, day if day and day > 1 else 0
+        affordable = max(season.least_bins, season.entries // max(series, 1))
+        bins = min(self.day * season.days, season.most_bins, affordable)
         self.settled = np.zeros((2, bins, series), np.float32)
-        self.waiting = self.settled.copy()
+        self.waiting = np.zeros((2, min(self.reach + 1, bins), series), np.float32)
         self.anchor, self.position = [now, 0], 0
 
-    def retune(self, period: int, series: int, now: int) -> None:
-        """Take a period found in the data. A slight correction keeps what has been learned."""
-        if abs(period - self.period) > 0.05 * period:
-            self.restart(period, series, now)
-        elif period != self.period:
-            self.anchor, self.period = [now, self._position(now)], period
+    def retune(self, day: int, series: int, now: int) -> None:
+        """Take a day found in the data. A slight correction keeps what has been learned."""
+        if abs(day - self.day) > 0.05 * day:
+            self.start(day, series, now)
+        elif day != self.day:
+            self.anchor, self.day = [now, int(self._place(now))], day
 
     def rearrange(self, kept: np.ndarray, before: int, series: int, now: int) -> None:
         """Of the series there were `before`, keep some, and add new ones up to `series`."""
         if not len(kept):
-            self.restart(self.period, series, now)
+            self.start(self.day, series, now)
         elif len(kept) < before or series > self.settled.shape[2]:
             own = kept if len(kept) < before else slice(before)
             for name in ("settled", "waiting"):
@@ -51,87 +76,52 @@ class Profile(Stateful):
                     moved[:, used, : len(kept)] = table[:, used][:, own]
                 setattr(self, name, moved)
 
+    def restart(self, rows: np.ndarray) -> None:
+        self.settled[..., rows] = self.waiting[..., rows] = 0
+
     def add(self, now: int, rows: np.ndarray, values: np.ndarray) -> None:
-        if bins := self.settled.shape[1]:
-            position = self._position(now)
-            days = min(HALF_LIFE_DAYS, self.half_life / self.period)
-            for passed in range(max(self.position, position - bins) + 1, position + 1):
-                opposite = (passed + bins // 2) % bins
-                self.settled[:, opposite] *= 0.5 ** (1 / days)
-                self.settled[:, opposite] += self.waiting[:, opposite]
-                self.waiting[:, opposite] = 0
-            self.position = position
-            self.waiting[0, position % bins, rows] += values
-            self.waiting[1, position % bins, rows] += 1
+        if self.bins:
+            self._settle(int(self._place(now)))
+            _add(self.waiting, self.position % self.waiting.shape[1], rows, values)
 
-    def at(self, now: int, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The fine and the broad profile, shrunk to each series' mean where data is thin."""
-        if not (bins := self.settled.shape[1]):
-            return means, means
-        broad = _smooth(self.settled, self._position(now), 1 + bins // 20, means)
-        return _smooth(self.settled, self._position(now), bins // 72, broad), broad
+    def smoothed(self, now: int, reach: int, prior: np.ndarray) -> np.ndarray:
+        """The mean of the bins around `now`, shrunk to `prior` where data is thin."""
+        if not self.bins:
+            return prior
+        # A bin stands for its middle, so a slot that is not there leans to the next one.
+        middle = (self._place(now) + self._place(now + 1) - 1) / 2
+        return _smooth(self.settled, middle, reach, prior)
 
-    def _position(self, now: int) -> int:
-        """Bins passed so far. `anchor` has a slot and its position."""
-        return self.anchor[1] + (now - self.anchor[0]) * self.settled.shape[1] // self.period
+    def _settle(self, position: int) -> None:
+        wait = self.waiting.shape[1]
+        cycles = min(self.season.half_life, self.half_life / (self.day * self.season.days))
+        passed = min(position - self.position, self.bins) if position >= self.position else wait
+        for reached in range(self.position + 1, self.position + 1 + passed):
+            due = self.settled[:, (reached - wait) % self.bins]
+            due *= 0.5 ** (1 / cycles)
+            due += self.waiting[:, reached % wait]
+            self.waiting[:, reached % wait] = 0
+        self.position = position
+
+    def _place(self, now: int) -> float:
+        """Bins passed so far. `anchor` has a slot and its place."""
+        return self.anchor[1] + (now - self.anchor[0]) * self.bins / (self.day * self.season.days)
 
 
 @kernel
-def _smooth(profile: np.ndarray, position: int, reach: int, prior: np.ndarray) -> np.ndarray:
+def _add(profile: np.ndarray, index: int, rows: np.ndarray, values: np.ndarray) -> None:
+    for n, row in enumerate(rows):
+        profile[0, index, row] += values[n]
+        profile[1, index, row] += 1
+
+
+@kernel
+def _smooth(profile: np.ndarray, place: float, reach: int, prior: np.ndarray) -> np.ndarray:
     sums, counts = np.zeros(len(prior)), np.full(len(prior), 0.3)
-    for away in range(-reach, reach + 1):
-        index, weight = (position + away) % profile.shape[1], 1 - abs(away) / (reach + 1)
+    for near in range(int(np.floor(place)) - reach, int(np.ceil(place)) + reach + 1):
+        index, weight = near % profile.shape[1], 1 - abs(near - place) / (reach + 1)
         for series in range(len(prior)):
             count = profile[1, index, series]
             sums[series] += weight * (profile[0, index, series] - count * prior[series])
             counts[series] += weight * count
     return prior + sums / counts
-
-
-class PeriodSearch(Stateful):
-    """Looks for a cycle in the stream's pulse: how far its series lie above their means."""
-
-    def __init__(self, over: bool) -> None:
-        self.over = over
-        self.pulse = np.full(PULSE_SLOTS, np.nan)
-        self.latest = -1
-        self.next_look = 16
-        self.candidate = 0
-
-    def add(self, now: int, beat: float) -> int:
-        """Note one slot's pulse. Returns a period when two looks in a row find it, or else 0."""
-        if now > self.latest + 1:
-            self.pulse[np.arange(max(self.latest + 1, now - PULSE_SLOTS), now) % PULSE_SLOTS] = (
-                np.nan
-            )
-        self.pulse[now % PULSE_SLOTS], self.latest = beat, now
-        if now < self.next_look:
-            return 0
-        self.next_look = now + min(max(now // 12, 4), 512)
-        earlier = self.candidate
-        self.candidate = _cycle(np.roll(self.pulse, -now - 1)[-now - 1 :])
-        return earlier if earlier == self.candidate else 0
-
-
-def _cycle(pulse: np.ndarray) -> int:
-    """The shortest lag at which the autocorrelation rebounds about as high as it ever does."""
-    seen = ~np.isnan(pulse)
-    if seen.sum() < 12:
-        return 0
-    centred = np.where(seen, pulse - pulse[seen].mean(), 0)
-    spectra = np.abs(np.fft.rfft([centred, seen], 2 * len(pulse))) ** 2
-    products, pairs = np.fft.irfft(spectra)[:, : len(pulse) * 2 // 5]
-    if products[0] <= 0:
-        return 0
-    match = products / np.maximum(pairs, 1) * pairs[0] / products[0]
-    rebound = match - np.minimum.accumulate(match)
-    beyond_chance = np.maximum(LEAST_REBOUND, 3.5 / np.sqrt(np.maximum(pairs, 1)))
-    peaks = np.where(np.minimum(rebound, match) < beyond_chance, 0, match)
-    first = int(np.argmax(peaks >= 0.6 * peaks.max()))
-    lag = first + int(peaks[first : first * 3 // 2 + 1].argmax())
-    if peaks[lag] == 0 or lag + lag // 16 >= len(match) - 1:
-        return 0
-    # An error of one slot grows with each cycle, so the later peaks settle the exact length.
-    near = np.arange(lag - lag // 16, lag + lag // 16 + 1)
-    cycles = np.arange(1, (len(match) - 1) // near[-1] + 1)
-    return int(near[match[np.outer(near, cycles)].sum(axis=1).argmax()])

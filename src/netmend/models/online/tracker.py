@@ -7,12 +7,8 @@ import numpy as np
 
 from netmend.compute.jit import kernel
 from netmend.errors import NetmendError
-from netmend.models.online.blend import Blend
-from netmend.models.online.newton import Newton
+from netmend.models.online.health import SeriesHealth
 from netmend.models.online.settings import StreamSettings
-from netmend.models.online.sgd import Sgd
-from netmend.models.online.state import Stateful
-from netmend.models.online.watch import Watch
 from netmend.models.result import Estimate
 from netmend.status import Status
 
@@ -31,6 +27,9 @@ class OnlineModel(Protocol):
     def predict(self, now: int) -> np.ndarray:
         """The estimates for this slot or a later one, from what is learned. Changes nothing."""
 
+    def restart(self, rows: np.ndarray) -> None:
+        """Forget the past of these series, whose scale has changed."""
+
     def rewind(self, now: int) -> None:
         """Take whatever was dated after slot `now` to have happened in it."""
 
@@ -38,16 +37,12 @@ class OnlineModel(Protocol):
         """Which series some measurement bears on."""
 
 
-class Tracker(Stateful):
-    """Slots are numbered from 0. With `mortal`, a series that falls silent turns inactive."""
+class Tracker:
+    """One value column. With `mortal`, a series that falls silent turns inactive."""
 
-    UNSAVED = ("settings",)
-
-    def __init__(self, settings: StreamSettings, mortal: bool = False) -> None:
-        self.settings = settings
-        kind = Blend if settings.blended else Sgd if settings.solver == "sgd" else Newton
-        self.model: OnlineModel = kind(settings)
-        self.watch = Watch()
+    def __init__(self, settings: StreamSettings, model: OnlineModel, mortal: bool) -> None:
+        self.settings, self.model = settings, model
+        self.health = SeriesHealth()
         self.deviations = NormalDist().inv_cdf(0.5 + settings.interval / 2)
         self.mortal = mortal
         self.signed = False
@@ -56,20 +51,30 @@ class Tracker(Stateful):
 
     def rearrange(self, kept: np.ndarray, coords: np.ndarray) -> None:
         self.model.rearrange(kept, coords, self.now + 1)
-        self.watch.rearrange(kept, len(coords), self.now + 1)
+        self.health.rearrange(kept, len(coords), self.now + 1)
         self.fills = np.append(self.fills[kept], np.full(len(coords) - len(kept), np.nan))
 
-    def update(self, slot: np.ndarray, now: int) -> Estimate:
-        """Learn from slot number `now`: one checked float64 a series, NaN for missing."""
+    def screen(self, slot: np.ndarray, now: int) -> np.ndarray:
+        """Begin slot number `now`. Returns it without the values that must not be learned."""
         self.now = now
         rows = np.flatnonzero(slot == slot)
-        values = slot[rows]
-        wild = self.watch.note(now, rows, values)
-        tame = (rows[~wild], values[~wild]) if wild.any() else (rows, values)
-        self.signed = self.signed or bool(tame[1].min(initial=0) < 0)
-        estimates = self.model.step(now, *tame)
-        suspect = wild | self.watch.suspects(rows, values, estimates, self.deviations)
-        result = self._result(estimates, now)
+        outliers, rescaled = self.health.note(now, rows, slot[rows])
+        if rescaled.any():
+            self.model.restart(rows[rescaled])
+        if outliers.any():
+            slot = slot.copy()
+            slot[rows[outliers]] = np.nan
+        return slot
+
+    def update(self, slot: np.ndarray, screened: np.ndarray) -> Estimate:
+        """Learn from what `screen` made of the slot, and fill it."""
+        rows = np.flatnonzero(slot == slot)
+        values, outliers = slot[rows], np.isnan(screened[rows])
+        usable = (rows[~outliers], values[~outliers]) if outliers.any() else (rows, values)
+        self.signed = self.signed or bool(usable[1].min(initial=0) < 0)
+        estimates = self.model.step(self.now, *usable)
+        suspect = outliers | self.health.suspects(rows, values, estimates, self.deviations)
+        result = self._result(estimates, self.now)
         self.fills = result.values.copy()
         self.fills[rows] = np.nan
         _put_measured(result, rows, values, suspect)
@@ -86,11 +91,7 @@ class Tracker(Stateful):
     def rewind(self, now: int) -> None:
         self.now = now
         self.model.rewind(now)
-        self.watch.rewind(now)
-
-    def take_period(self, period: int) -> None:
-        if isinstance(self.model, Blend) and self.settings.period is None:
-            self.model.take_period(period, self.now + 1)
+        self.health.rewind(now)
 
     def fitted(self) -> np.ndarray:
         """Every cell of the latest slot, measured ones too, as the model now sees it."""
@@ -107,11 +108,11 @@ class Tracker(Stateful):
         """The slots of silence after which each series turns inactive."""
         if self.settings.max_gap is not None:
             return self.settings.max_gap
-        return self.watch.patience() if self.mortal else np.inf
+        return self.health.patience() if self.mortal else np.inf
 
     def _result(self, estimates: np.ndarray, now: int) -> Estimate:
         floor = -np.inf if self.signed else 0.0
-        inactive = self.watch.ages(now) > self.patience()
+        inactive = self.health.ages(now) > self.patience()
         return Estimate(*_bounded(estimates, floor, self.model.supported(), inactive))
 
 

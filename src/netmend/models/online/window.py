@@ -4,10 +4,9 @@ import numpy as np
 
 from netmend.compute.rows import Rows
 from netmend.models.cp.blocks import Block
-from netmend.models.online.state import Stateful
 
 
-class Window(Stateful):
+class SlotWindow:
     def __init__(self, width: int) -> None:
         self.starts = np.zeros(1, np.int64)
         self.series = np.zeros(0, np.int32)

@@ -1,21 +1,22 @@
 """What `Stream` and `netmend stream` share: series by name, slots by time, and the checkpoint."""
 
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from netmend.errors import NetmendError
+from netmend.models.online.joint import JointTracker
 from netmend.models.online.settings import StreamSettings
 from netmend.models.online.tracker import Tracker, check_series_count
 from netmend.models.result import Estimate
+from netmend.run.live.checkpoint import read_checkpoint, write_checkpoint
 from netmend.run.live.clock import Clock
 from netmend.run.live.names import Names, picked
 from netmend.run.live.roster import Roster
-from netmend.storage import PathLike, load_archive, save_archive
+from netmend.storage import PathLike
 
-FORMAT_VERSION = 1
 FORGET_AFTER = 2016  # Slots of silence, at least, after which a named series is dropped.
 FORGET_EVERY = 64
 log = logging.getLogger("netmend")
@@ -40,9 +41,21 @@ class Core:
         self.clock = Clock(step)
         self.roster = Roster()
         self.shape: tuple[int, ...] | None = None
-        self.trackers: list[Tracker] = []
+        self.joint: JointTracker | None = None
         self.counts = Counts()
         self.period: int | None = None
+        self.leapt_at: int | None = None
+
+    @property
+    def trackers(self) -> list[Tracker]:
+        return self.joint.trackers if self.joint else []
+
+    @property
+    def coords(self) -> np.ndarray:
+        """Each series' nodes, shape (series, modes)."""
+        if self.shape is None:
+            return self.roster.lineup.coords
+        return np.indices(self.shape, np.int32).reshape(len(self.shape), -1).T
 
     def update_array(self, values: np.ndarray, tick: int | None, dated: bool) -> list[Estimate]:
         if self.trackers and self.shape is None:
@@ -58,9 +71,8 @@ class Core:
         slot = values.astype(np.float64, copy=False).reshape(1, -1)
         ahead = self._checked(slot, tick, dated)
         if self.shape is None:
-            self.shape, self.trackers = values.shape, [Tracker(self.settings)]
-            coords = np.indices(self.shape, np.int32).reshape(values.ndim, -1).T
-            self.trackers[0].rearrange(np.arange(0), coords)
+            self.shape, self.joint = values.shape, JointTracker(self.settings)
+            self.joint.rearrange(np.arange(0), self.coords, self.clock.slot)
         return self._learn(slot, ahead, tick, dated) if ahead > 0 else self._overlook(slot, slot)
 
     def update_named(
@@ -89,11 +101,11 @@ class Core:
 
     def ages(self) -> list[np.ndarray]:
         """For each value column, the slots since each series was last measured."""
-        return [tracker.watch.ages(tracker.now) for tracker in self.trackers]
+        return [tracker.health.ages(tracker.now) for tracker in self.trackers]
 
     def any_active(self) -> bool:
         """Whether an empty slot would still have something to fill."""
-        return any((t.watch.ages(t.now) <= t.patience()).any() for t in self.trackers)
+        return any((t.health.ages(t.now) <= t.patience()).any() for t in self.trackers)
 
     def rewind(self, tick: int) -> None:
         """Undo a false leap of the clock, so that the next slot has this earlier time."""
@@ -102,8 +114,9 @@ class Core:
             self.clock.tick -= back * self.clock.spacing
             self.clock.slot = max(self.clock.slot - back, 0)
             self.counts.skipped = max(self.counts.skipped - back, 0)
-            for tracker in self.trackers:
-                tracker.rewind(self.clock.slot)
+            self.leapt_at = None
+            if self.joint:
+                self.joint.rewind(self.clock.slot)
 
     def _checked(self, values: np.ndarray, tick: int | None, dated: bool) -> int:
         self.settings.check_values(values)
@@ -111,14 +124,13 @@ class Core:
 
     def _learn(self, slot: np.ndarray, ahead: int, tick: int | None, dated: bool) -> list[Estimate]:
         self.clock.advance(ahead, tick, dated)
-        if self.period is None and self.trackers and (period := self.clock.period):
+        if self.period is None and self.joint and (period := self.clock.period):
             self.period = period
-            for tracker in self.trackers:
-                tracker.take_period(period)
+            self.joint.take_period(period)
         self.counts.slots += 1
         self.counts.skipped += ahead - 1
         self.counts.measured += int(np.count_nonzero(slot == slot))
-        return [t.update(v, self.clock.slot) for t, v in zip(self.trackers, slot, strict=True)]
+        return self.joint.update(slot, self.clock.slot) if self.joint else []
 
     def _overlook(self, slot: np.ndarray, given: np.ndarray) -> list[Estimate]:
         late = int(np.count_nonzero(given == given))
@@ -128,59 +140,33 @@ class Core:
 
     def _add(self, names: Names, columns: int) -> np.ndarray:
         kept, rows = np.arange(len(self.roster)), self.roster.add(names)
-        self.trackers = self.trackers or [Tracker(self.settings, True) for _ in range(columns)]
-        for tracker in self.trackers:
-            tracker.now = self.clock.slot
-            tracker.rearrange(kept, self.roster.lineup.coords)
+        self.joint = self.joint or JointTracker(self.settings, columns, mortal=True)
+        self.joint.rearrange(kept, self.coords, self.clock.slot)
         return rows
 
     def _forget(self, now: int, present: np.ndarray) -> bool:
         """Drop the series that have long been inactive, so that churn does not fill the memory."""
-        if not self.trackers or now // FORGET_EVERY == self.clock.slot // FORGET_EVERY:
+        if now - self.clock.slot > FORGET_AFTER // 2:
+            self.leapt_at = now  # The leap may yet prove false, and with it everyone's silence.
+        due = now // FORGET_EVERY != self.clock.slot // FORGET_EVERY
+        doubtful = self.leapt_at is not None and now - self.leapt_at < FORGET_AFTER
+        if not self.joint or not due or doubtful:
             return False
         alive = np.zeros(len(self.roster), bool)
         alive[present] = True
         for tracker in self.trackers:
-            ages = tracker.watch.ages(self.clock.slot)
+            ages = tracker.health.ages(self.clock.slot)
             alive |= ages <= np.maximum(4 * tracker.patience(), FORGET_AFTER)
         if alive.all() or not alive.any():
             return False
         self.roster.keep(kept := np.flatnonzero(alive))
-        for tracker in self.trackers:
-            tracker.rearrange(kept, self.roster.lineup.coords)
+        self.joint.rearrange(kept, self.coords, self.clock.slot)
         return True
 
     def save(self, path: PathLike, owner: dict[str, Any]) -> None:
         """`owner` is whatever the caller must find again, in values that JSON keeps, or arrays."""
-        plain: dict[str, Any] = {}
-        arrays = {f"owner.{k}": v for k, v in owner.items() if isinstance(v, np.ndarray)}
-        for number, tracker in enumerate(self.trackers):
-            tracker.dump(f"{number}.", plain, arrays)
-        header = {
-            "settings": self.settings.to_plain(),
-            "clock": asdict(self.clock),
-            "roster": [self.roster.lineup.names, self.roster.lineup.nodes],
-            "shape": self.shape,
-            "counts": asdict(self.counts),
-            "period": self.period,
-            "trackers": len(self.trackers),
-            "state": plain,
-            "owner": {k: v for k, v in owner.items() if not isinstance(v, np.ndarray)},
-        }
-        save_archive(path, "checkpoint", FORMAT_VERSION, header, arrays)
+        write_checkpoint(path, self, owner)
 
     @classmethod
     def load(cls, path: PathLike) -> tuple["Core", dict[str, Any]]:
-        header, arrays = load_archive(path, "checkpoint", FORMAT_VERSION)
-        try:
-            core = cls(StreamSettings.from_plain(header["settings"]))
-            core.clock, core.counts = Clock(**header["clock"]), Counts(**header["counts"])
-            core.roster, core.period = Roster(*header["roster"]), header["period"]
-            core.shape = header["shape"] and tuple(header["shape"])
-            core.trackers = [Tracker(core.settings) for _ in range(header["trackers"])]
-            for number, tracker in enumerate(core.trackers):
-                tracker.restore(f"{number}.", header["state"], arrays)
-            own = {k.removeprefix("owner."): v for k, v in arrays.items() if k.startswith("owner.")}
-            return core, header["owner"] | own
-        except (KeyError, TypeError, ValueError) as error:
-            raise NetmendError(f"{path} is damaged: it lacks or misstates {error}") from error
+        return read_checkpoint(path, cls)

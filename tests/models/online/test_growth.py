@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netmend.models.online.state import rearranged
+from netmend.models.online.growth import rearranged
 
 # The rows to drop, the number to add, and whether the array has been through a checkpoint.
 changes = st.tuples(

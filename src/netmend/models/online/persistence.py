@@ -1,4 +1,4 @@
-"""Each series' own correction to the blend, by least squares on its past misses.
+"""Each series' own correction to the blend, by least squares on its past residuals.
 
 The gate serves all series at once. Here a series whose jumps persist is pulled to its last value,
 even where the other series' jumps do not.
@@ -9,22 +9,28 @@ import numpy as np
 from netmend.compute.jit import kernel
 from netmend.models.online import memory as mem
 
-# Decaying sums of the distance to the last value: squared, and times the miss.
-SQUARES, PRODUCTS = range(mem.PULL_SUMS, mem.COLUMNS)
+# Decaying sums of the distance to the last value: squared, and times the residual.
+SQUARES, PRODUCTS = range(mem.PERSISTENCE, mem.COLUMNS)
 DECAY = 0.998
-DOUBT = 10.0  # Usual misses' worth of evidence that no correction is needed.
+DOUBT = 10.0  # Usual residuals' worth of evidence that no correction is needed.
 
 
 @kernel
-def pull_to_last(
-    memory: np.ndarray, rows: np.ndarray, values: np.ndarray, now: int, estimates: np.ndarray
+def add_persistence(
+    memory: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    spreads: np.ndarray,
+    now: int,
+    estimates: np.ndarray,
 ) -> None:
     """Correct `estimates`, one for each row of `memory`; then learn from the measured `rows`."""
     n = 0
     for row in range(len(memory)):
         blended = estimates[row]
         apart = memory[row, mem.OFFSETS + mem.LAST] - blended if memory[row, mem.COUNT] else 0.0
-        evidence = memory[row, SQUARES] + DOUBT * memory[row, mem.USUAL_MISS] ** 2 + mem.TINY
+        apart *= spreads[row] ** 4  # The more its ties tell, the less its last value does.
+        evidence = memory[row, SQUARES] + DOUBT * memory[row, mem.USUAL_ERROR] ** 2 + mem.TINY
         share = memory[row, PRODUCTS] / evidence
         # The share was learned at the usual gap, and says little of longer ones.
         fresh = min(2 * memory[row, mem.USUAL_GAP] / max(now - memory[row, mem.SEEN_AT], 1.0), 1.0)

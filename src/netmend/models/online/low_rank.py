@@ -6,15 +6,14 @@ A series' value is its loadings times the slot's coefficients, the first of whic
 import numpy as np
 
 from netmend.compute.jit import kernel
-from netmend.models.online.memory import COMMON_NOISE, COUNT, ERROR_MEMORY, LOADINGS, RANK, TINY
-from netmend.models.online.state import Stateful
+from netmend.models.online.memory import COUNT, ERROR_MEMORY, LOADINGS, LOW_RANK_NOISE, RANK, TINY
 
 FREE = RANK - 1
 LOADING_MEMORY = 1000  # Measurements, at most.
-OUTLIER = 4.0  # Misses count as if they were at most this many standard deviations.
+OUTLIER = 4.0  # Residuals count as if they were at most this many standard deviations.
 
 
-class Common(Stateful):
+class LowRank:
     def __init__(self, half_life: float) -> None:
         self.span = min(LOADING_MEMORY, half_life / np.log(2))
         self.slots = 0
@@ -85,7 +84,7 @@ def _standardise(
         for r in range(FREE):
             signal += memory[row, LOADINGS + 1 + r] ** 2
         # The second term keeps one series from claiming a component for itself.
-        variance = memory[row, COMMON_NOISE] ** 2 + signal * (0.01 + 2 / (count + 1))
+        variance = memory[row, LOW_RANK_NOISE] ** 2 + signal * (0.01 + 2 / (count + 1))
         if variance > TINY:
             scale, reach = 1 / np.sqrt(variance), OUTLIER * np.sqrt(variance + signal)
             target[n] = scale * min(max(values[n] - memory[row, LOADINGS], -reach), reach)
@@ -119,11 +118,11 @@ def _infer(
 
     without, gain = np.ones((len(rows), RANK)), np.empty(FREE)
     for n in range(len(rows)):
-        leverage, miss = _multiply(covariance, design[n], gain), target[n]
+        leverage, residual = _multiply(covariance, design[n], gain), target[n]
         for r in range(FREE):
-            miss -= design[n, r] * coefficients[1 + r]
+            residual -= design[n, r] * coefficients[1 + r]
         for r in range(FREE):
-            without[n, 1 + r] = coefficients[1 + r] - gain[r] * miss / (1 - leverage)
+            without[n, 1 + r] = coefficients[1 + r] - gain[r] * residual / (1 - leverage)
     return without
 
 
@@ -141,17 +140,17 @@ def _move_loadings(
     direction = np.empty(RANK)
     leverage = _multiply(_inverse(moments + 1e-3 * np.eye(RANK)), coefficients, direction)
     for n, row in enumerate(rows):
-        count, miss = memory[row, COUNT], values[n]
+        count, residual = memory[row, COUNT], values[n]
         if count == 0:
             continue
         for r in range(RANK):
-            miss -= memory[row, LOADINGS + r] * coefficients[r]
-        reach = OUTLIER * memory[row, COMMON_NOISE]
+            residual -= memory[row, LOADINGS + r] * coefficients[r]
+        reach = OUTLIER * memory[row, LOW_RANK_NOISE]
         if reach > 0:
-            miss = min(max(miss, -reach), reach)
-        step = miss / (min(count / 1.5, span) + leverage)
+            residual = min(max(residual, -reach), reach)
+        step = residual / (min(count / 1.5, span) + leverage)
         for r in range(RANK):
             memory[row, LOADINGS + r] += step * direction[r]
-        noise = memory[row, COMMON_NOISE] ** 2
+        noise = memory[row, LOW_RANK_NOISE] ** 2
         noise += ((values[n] - expected[n]) ** 2 - noise) / min(count, ERROR_MEMORY)
-        memory[row, COMMON_NOISE] = np.sqrt(max(noise, 0.0))
+        memory[row, LOW_RANK_NOISE] = np.sqrt(max(noise, 0.0))
