@@ -183,7 +183,7 @@ def _add(target: np.ndarray, factor: float, source: np.ndarray, length: int) -> 
 
 
 @kernel
-def _dot(one: np.ndarray, other: np.ndarray) -> float:
+def _dot(one: np.ndarray, other: np.ndarray) -> np.float32:
     total = np.float32(0)
     for j in range(len(one)):
         total += one[j] * other[j]

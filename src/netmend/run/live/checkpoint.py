@@ -34,7 +34,7 @@ def write_checkpoint(path: PathLike, core: Any, owner: Mapping[str, Any]) -> Non
     }
     for name, part, own in _plain_parts(core):
         header[name] = {key: getattr(part, attribute) for key, attribute in own.items()}
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, values in (("state", state_of(core.joint) if core.joint else {}), ("owner", owner)):
         header[name] = {k: v for k, v in values.items() if not isinstance(v, np.ndarray)}
         arrays |= {f"{name}.{k}": v for k, v in values.items() if isinstance(v, np.ndarray)}
