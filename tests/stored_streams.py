@@ -1,7 +1,7 @@
 """The streams whose checkpoints are stored in run/live.
 
-`python tests/stored_streams.py 1` stores them, if the netmend on the path writes format 1. Each keeps
-in its metadata what that netmend made of the slots that came next.
+`python tests/stored_streams.py 1` stores them, if the netmend on the path writes format 1. Each
+keeps in its metadata what that netmend made of the slots that came next.
 """
 
 import sys
