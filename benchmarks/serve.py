@@ -13,8 +13,8 @@ import netmend
 from benchmarks.harness import parser_for, simulated_traffic
 from benchmarks.meters import resident_bytes
 from benchmarks.prometheus_server import Server, get, sample_lines
+from netmend.api.serve.service import Options, Service
 from netmend.parsing.options import Reading
-from netmend.run.serve.service import Options, Service
 
 STEP = 900  # Seconds, so that a few hundred slots span several days.
 

@@ -171,6 +171,11 @@ def test_a_limit_that_no_request_meets_is_reported(stand_in, capsys):
     assert len(server.requests) <= 20
 
 
+def test_the_command_names_a_tenant(stand_in, capsys):
+    server = stand_in(lambda r: (400, {"error": f"no tenant {r.headers['X-Scope-OrgID']}"}))
+    assert "no tenant ***" in failure(capsys, server.url, "--header", f"X-Scope-OrgID: {SECRET}")
+
+
 def test_headers_are_sent_as_given(stand_in, tmp_path):
     server = stand_in(lambda _: (200, EMPTY))
     (tmp_path / "headers").write_text("X-Scope-OrgID: a|b\r\nX-Other: 1\r\n")

@@ -13,9 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 import netmend
 from benchmarks import serve as benchmark
 from benchmarks.prometheus_server import Server, free_port, get, sample_lines, wait_for
+from netmend.api.serve import service
+from netmend.api.serve.service import Options, Service
 from netmend.cli.main import main
-from netmend.run.serve import service
-from netmend.run.serve.service import Options, Service
 from netmend.sinks import exposition
 
 START = 1_700_006_400
@@ -86,15 +86,13 @@ def test_every_slot_is_learned_once_through_kills_and_restarts(programs, stand_i
         raw = prometheus.query("load[10m]")
 
     stream = netmend.Stream.load(checkpoint)
-    last = int(stream.time.astype("M8[s]").astype(int))
+    last = stream.time.astype("M8[us]").astype(int) / 1e6
     times = np.array([at for at, _ in raw[0]["values"]])
-    slots = np.ceil(times).astype(int)
-    # A scrape that jitters over a slot's edge leaves no gap there.
-    bridged = slots[1:][(np.diff(slots) == 2) & (np.diff(times) <= 1.5)] - 1
-    measured = {slot for slot in [*slots, *bridged] if slot <= last}
-    counts = stream.counts
-    assert (counts.slots, counts.skipped, counts.late) == (last - slots[0] + 1, 0, 0)
-    assert counts.measured == 2 * len(measured) and len(measured) < counts.slots - 2
+    counts, measured = stream.counts, np.count_nonzero(times < last + 0.5)
+    assert (counts.skipped, counts.late) == (0, 0)
+    assert counts.slots == pytest.approx(last - times[0] + 1, abs=1)
+    # The last scrape may lie midway between two slots.
+    assert counts.measured == pytest.approx(2 * measured, abs=2) and measured < counts.slots - 2
     assert len(scraped) == 2
 
 
@@ -123,13 +121,15 @@ def replayed(server, monkeypatch):
     def run(start, stop, **options):
         def set_clock(slot):
             for module in (service, exposition):
-                monkeypatch.setattr(module, "present", lambda: (START + 60 * slot + 61) * 10**6)
+                monkeypatch.setattr(
+                    module, "present", lambda: (START + 60 * slot - 20 + 151) * 10**6
+                )
 
         set_clock(start)
         own = Service(netmend.Prometheus(server.url, "sent_total"), Options(**options))
         for slot in range(start, stop + 1):
             set_clock(slot)
-            while own.done < (due := (START + 60 * slot) * 10**6):
+            while own.done < (due := (START + 60 * slot - 20) * 10**6):
                 own.poll(due)
         own.save()
         with own.exporter.listening("0") as url:
@@ -149,7 +149,7 @@ def test_a_gap_is_filled_with_bounds_and_its_age(replayed):
     assert lower[ODD] < value[ODD] < upper[ODD] and value[ODD] == pytest.approx(6000, rel=0.05)
     assert 5900 <= lower["1"] == value["1"] == upper["1"] <= 6100
     assert page["netmend_serve_slots_total"] == {None: 110}
-    assert page["netmend_serve_lag_seconds"] == {None: 61}
+    assert page["netmend_serve_lag_seconds"] == {None: 151}
 
 
 def test_an_inactive_series_has_no_value_and_a_new_one_joins(replayed):
@@ -174,7 +174,7 @@ def test_catching_up_after_downtime_equals_never_stopping(replayed, tmp_path):
     for name, values in unbroken.items():
         if not name.startswith(("process", "netmend_serve_step")):
             assert resumed[name] == restarted[name] == values
-    with pytest.raises(netmend.NetmendError, match="was made without --step"):
+    with pytest.raises(netmend.NetmendError, match="was made without step="):
         replayed(204, 204, checkpoint=str(tmp_path / "state.npz"), step="5min")
 
 

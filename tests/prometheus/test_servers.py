@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import netmend
 from benchmarks.prometheus_server import Prometheus3, VictoriaMetrics, get, sample_lines
-from netmend.run.serve import service
+from netmend.api.serve import service
 from netmend.sinks import exposition
 from netmend.sources.prometheus.client import Client
 from netmend.sources.prometheus.samples import fetch

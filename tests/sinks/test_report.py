@@ -12,7 +12,7 @@ from samples import long_table, traffic
 
 import netmend
 from netmend.sinks.report import charts
-from netmend.sinks.report.page import render, write_report
+from netmend.sinks.report.page import render
 from netmend.status import Status
 
 SCRIPT = "<script>document.title='ran'</script>"
@@ -22,7 +22,7 @@ def test_a_browser_shows_a_script_as_text(tmp_path):
     if not (browser := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     table = long_table().with_columns(pl.col("origin", "destination").replace("a", SCRIPT))
-    write_report(netmend.fill(table), tmp_path / "r.html", title=SCRIPT)
+    netmend.fill(table).report(tmp_path / "r.html", title=SCRIPT)
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
     flags += " disable-component-update disable-sync dump-dom"
     flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
@@ -35,7 +35,8 @@ def test_a_browser_shows_a_script_as_text(tmp_path):
 
 @pytest.mark.parametrize("data", [traffic(), -traffic(), [[0, np.nan, 0]], [[1.0], [np.nan]]])
 def test_any_data_gives_a_page_that_loads_nothing(data):
-    page = render(netmend.fill(data))
+    filled = netmend.fill(data)
+    page = render(filled.mended, filled.summary)
     assert all(link.startswith("data:") for link in re.findall(r'(?:href|src)="([^"]*)', page))
     assert not re.search(r"\bnan\b|url\(|@import", re.sub(r'data:[^"]*', "", page))
 
@@ -52,5 +53,6 @@ def test_the_gap_map_puts_each_gap_in_its_place():
 
 def test_the_page_for_geant_is_small(real_data):
     with np.load(real_data / "geant.npz") as trace:
-        page = render(netmend.fill(trace["x"][..., -1500:]))
+        filled = netmend.fill(trace["x"][..., -1500:])
+        page = render(filled.mended, filled.summary)
     assert len(page.encode()) < 2_000_000

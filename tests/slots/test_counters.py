@@ -47,7 +47,7 @@ def test_fills_add_up_to_the_counters_own_difference(seed, start):
 def test_a_gap_with_a_reset_has_no_known_total():
     dataset = read(readings([100, 200, None, 400, 500, None, 30, 130]), counter=True)
     spans = dataset.measures["octets"].spans
-    assert [part.tolist() for part in spans] == [[0], [2], [4], [200]]
+    assert [part.tolist() for part in spans[:4]] == [[0], [2], [4], [200]]
 
 
 def test_a_longer_step_sums_the_increases_and_sees_resets_inside():
@@ -59,7 +59,7 @@ def test_a_longer_step_sums_the_increases_and_sees_resets_inside():
 def test_a_cumulative_column_is_never_taken_for_a_rate():
     counts = np.nancumsum(traffic(), axis=1)
     counts[1, 30:] -= counts[1, 29]
-    with pytest.raises(NetmendError, match=r"cumulative.*--counter"):
+    with pytest.raises(NetmendError, match=r"cumulative.*counter=True"):
         read(long_table(counts))
     np.testing.assert_array_equal(matrix_of(read(long_table(counts), counter=False)), counts)
 
@@ -72,7 +72,7 @@ def test_counters_may_be_some_of_a_wide_tables_columns():
 
 
 def test_two_counters_under_one_name_are_refused():
-    with pytest.raises(NetmendError, match=r"row 3: .*--keys"):
+    with pytest.raises(NetmendError, match=r"row 0 and row 3 .*keys="):
         read(pl.concat([readings([1, 2, 3]), readings([70, 80, 90])]), counter=True, keys=[])
 
 

@@ -67,14 +67,14 @@ def test_a_date_column_and_a_time_column_are_joined():
 @pytest.mark.parametrize(("pattern", "order"), [("%d/%m/%Y %R", "dmy"), ("%m/%d/%y %R", "mdy")])
 def test_day_and_month_are_never_guessed(pattern, order):
     table = respelled(pl.col("time").dt.to_string(pattern))
-    with pytest.raises(NetmendError, match=r"day first or month first.*--date-order"):
+    with pytest.raises(NetmendError, match=r"day first or month first.*date_order="):
         read(table)
     assert_is_traffic(read(table, date_order=order))
 
 
 def test_a_two_digit_year_in_front_is_not_taken_for_a_day():
     table = one_series(["26-01-13", "26-01-14", "26-01-16"])
-    with pytest.raises(NetmendError, match="--date-order"):
+    with pytest.raises(NetmendError, match="date_order="):
         read(table)
     assert read(table, date_order="ymd").time.labels[2] == "26-01-15"
     assert read(one_series(["13/01/26", "14/01/26", "16/01/26"])).time.labels[2] == "15/01/26"
@@ -150,7 +150,7 @@ def test_a_longer_step_bins(rule, merge):
 
 def test_irregular_times_ask_for_a_step():
     table = one_series(EPOCH + np.random.default_rng(0).uniform(0, 6000, 300))
-    with pytest.raises(NetmendError, match="--step"):
+    with pytest.raises(NetmendError, match="step="):
         read(table)
     assert matrix_of(read(table, step="10m")).shape == (1, 10)
 
@@ -159,7 +159,7 @@ def test_copies_count_once_and_clashes_name_their_rows():
     table = long_table()
     assert_is_traffic(read(pl.concat([table, table.head(7)])))
     clashing = pl.concat([table, table.head(1).with_columns(value=1.0)])
-    with pytest.raises(NetmendError, match=r"row 0 and row 140 .*--repeats"):
+    with pytest.raises(NetmendError, match=r"row 0 and row 140 .*repeats="):
         read(clashing)
     assert matrix_of(read(clashing, repeats="last"))[0, 0] == 1
 

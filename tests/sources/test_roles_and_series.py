@@ -201,3 +201,14 @@ def test_the_speed_that_does_not_saturate_is_preferred():
 def test_a_table_of_lists_has_no_time():
     with pytest.raises(NetmendError, match="which column holds the time"):
         read(pl.DataFrame({"a": [[{"b": 1}]]}))
+
+
+def test_a_table_of_only_active_hosts_must_say_what_absence_means():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(rng.normal(0, 1.5, (60, 1))), (60, 100))
+    host, time = np.nonzero(counts)
+    table = pl.DataFrame({"time": time, "host": host, "packets": counts[host, time]})
+    with pytest.raises(NetmendError, match="absent="):
+        read(table)
+    np.testing.assert_array_equal(matrix_of(read(table, absent="zero")), counts[counts.any(1)])
+    assert np.isnan(matrix_of(read(table, absent="missing"))).any()

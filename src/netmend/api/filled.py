@@ -1,17 +1,21 @@
 """What `netmend.fill` returns."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from netmend.errors import NetmendError, check_fraction
-from netmend.models.result import Method, Percentiles
+from netmend.models.error_table import ErrorTable
+from netmend.models.percentiles import of_sums, percentiles
+from netmend.models.result import Method
 from netmend.models.settings import Settings
+from netmend.run.order import Outcome
 from netmend.sinks.summary import Summary, summarise
 from netmend.sinks.write import write_mended
 from netmend.slots.dataset import Mended
+from netmend.slots.window import within
 from netmend.storage import PathLike
 
 
@@ -26,10 +30,18 @@ class Filled:
         mended: Mended,
         settings: Settings,
         methods: Mapping[str, Method],
-        quantiles: Mapping[str, Callable[[float], Percentiles]],
+        errors: Mapping[str, ErrorTable],
     ) -> None:
         self.mended = mended
-        self._settings, self._methods, self._quantiles = settings, methods, quantiles
+        self._settings, self._methods, self._errors = settings, methods, errors
+        self._rank: Callable[[], Outcome] | None = None
+
+    @classmethod
+    def of(cls, outcome: Outcome, again: Callable[[], Outcome]) -> "Filled":
+        """`again` makes the fill that percentiles take, should it not be this one."""
+        filled = cls(*outcome[:4])
+        filled._rank = cache(again) if outcome.ranked is None else lambda: outcome
+        return filled
 
     @cached_property
     def values(self) -> Any:
@@ -58,7 +70,7 @@ class Filled:
         """The long form with bounds and status: pandas for pandas or xarray input, else Polars."""
         from netmend.sources.long import to_long
 
-        table = to_long(self.mended)
+        table = to_long(self._cells())
         layout = self.mended.dataset.layout
         return layout.to_pandas(table) if hasattr(layout, "to_pandas") else table
 
@@ -73,22 +85,38 @@ class Filled:
     def quantile_columns(self, q: float) -> dict[str, np.ndarray]:
         """`quantile` with no labels: one number for each row of `mended.dataset.keys`."""
         check_fraction("the quantile", q)
-        if not self._quantiles:
-            raise NetmendError("this result keeps no quantiles")
-        several = len(self._quantiles) > 1
-        return {
-            f"{name}_{part}" if several else part: np.asarray(numbers, float)
-            for name, quantile in self._quantiles.items()
-            for part, numbers in quantile(q)._asdict().items()
-        }
+        if self._rank is None:
+            raise NetmendError("a stream's result keeps no quantiles")
+        mended, settings, _, errors, first = self._rank()
+        mended = within(mended, first or 0, len(mended.dataset.time.labels))
+        columns: dict[str, np.ndarray] = {}
+        for name, estimate in mended.estimates.items():
+            summed = "summed" in mended.dataset.measures[name].derived
+            found = (
+                of_sums(estimate, q)
+                if summed
+                else percentiles(estimate, estimate.values, errors[name], settings, q)
+            )
+            prefix = f"{name}_" if len(errors) > 1 else ""
+            columns |= {prefix + part: np.asarray(x, float) for part, x in found._asdict().items()}
+        return columns
 
     def save(self, path: PathLike, *, long: bool = False) -> None:
         """Write the format that the name asks for. A wide table stays wide unless `long`."""
-        write_mended(self.mended, path, long)
+        write_mended(self._cells(), path, long)
+
+    def report(self, path: PathLike, *, title: str = "") -> None:
+        """Write a page of charts that opens offline."""
+        from netmend.sinks.report.page import write_report
+
+        write_report(self._cells(), self.summary, path, title)
 
     def __repr__(self) -> str:
         return str(self.summary)
 
     def _labelled(self, part: str) -> Any:
         dataset = self.mended.dataset
-        return dataset.layout.restore(dataset, self.mended.part(part))
+        return dataset.layout.restore(dataset, self._cells().part(part))
+
+    def _cells(self) -> Mended:
+        return self.mended

@@ -7,10 +7,9 @@ from typing import Any
 from netmend.api.inputs import is_paths
 from netmend.errors import NetmendError, require
 from netmend.parsing.options import Reading
-from netmend.run.blocks.arrays import array_source, is_array, is_lazy
 from netmend.run.blocks.budget import Budget, parse_memory
 from netmend.run.blocks.runner import Runner, on_this_machine
-from netmend.run.blocks.source import Source, needs_one_piece
+from netmend.run.blocks.source import Source, is_array, is_lazy
 from netmend.sources.files.paths import expand, format_of
 
 SMALL_TABLE = 20_000  # rows that are read in one piece, unless asked, with no look at their size
@@ -56,6 +55,8 @@ def open_source(
     data: Any, reading: Reading, resources: Resources, runner: Runner, room: float, carry: bool
 ) -> Source | None:
     """None for data that is small, or that cannot be read in blocks but fits in `room` bytes."""
+    from netmend.run.blocks.arrays import array_source
+
     if is_parquet(data, reading):
         from netmend.run.blocks.parquet import parquet_source
         from netmend.run.blocks.scan import Scan
@@ -73,8 +74,6 @@ def open_source(
             "save the data as Parquet, or leave them out"
         )
     try:
-        if reading.counter:
-            raise needs_one_piece("--counter", "save each slot's increase instead")
         if scan is None:
             return array_source(data, reading, runner)
         return parquet_source(scan, reading, runner, carry)

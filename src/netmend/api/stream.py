@@ -17,12 +17,12 @@ from netmend.models.online.settings import StreamSettings
 from netmend.models.result import Estimate, Method
 from netmend.parsing.durations import parse_duration
 from netmend.parsing.options import Names, Reading, listed
-from netmend.run.live.clock import as_tick
 from netmend.run.live.core import Core, Counts
 from netmend.run.live.forms import Form, Slot, SlotLayout, as_slot
 from netmend.run.live.history import history_form, replay
 from netmend.slots.dataset import Dataset, Measure, Mended, Mode, TimeAxis
 from netmend.slots.lengths import Length, in_slots
+from netmend.slots.moments import as_tick
 from netmend.sources.arrays import mode_names
 from netmend.storage import PathLike
 

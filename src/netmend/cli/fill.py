@@ -20,45 +20,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the summary as JSON")
     add("--percentile", type=float, metavar="95", help="print each series' percentile")
     add("--max-gap", metavar="LENGTH", help="leave longer gaps empty: slots, or a time like 2h")
-    add(
-        "--exclude",
-        action="append",
-        metavar="START..END[,KEY=LABEL]",
-        help="known downtime, left empty; may be repeated",
-    )
-    add("--sum-by", type=options.names, metavar="A,B", help="after filling, sum over other keys")
+    options.add_finishing(parser)
+    add("--start", metavar="TIME", help="the first slot to return and rank; or 30d before the end")
+    add("--end", metavar="TIME", help="where they stop short; +7d forecasts a week")
     options.add_settings(parser)
     options.add_resources(parser)
     options.add_input(parser)
-    prometheus.add_source(parser)
+    prometheus.add_source(parser, ranged=False)
 
 
 def run(args: argparse.Namespace) -> None:
     from netmend.api.fill import fill
     from netmend.cli.terminal import say
 
-    data = prometheus.data_of(args)
+    data, window = _data_and_window(args)
     files = data if isinstance(data, list) else []
     output = _checked_output(args, files)
-    needed = _needs_cells(args, output)
     filled = fill(
         data,
-        out=None if needed else output,
-        overwrite=args.overwrite,
-        max_gap=args.max_gap,
-        exclude=args.exclude,
-        sum_by=args.sum_by,
+        out=None if output == "-" else output,
+        keep=bool(output == "-" or args.report or args.percentile is not None),
+        **{name: getattr(args, name) for name in ("long", "overwrite", "max_gap")},
+        **window,
         **options.resource_options(args),
         **options.settings_options(args),
-        **options.reading_options(args),
+        **options.reading_options(args) | options.finishing_options(args),
     )
-    if output is not None and needed:
+    if output == "-":
         filled.save(output, long=args.long)
     if args.report:
-        from netmend.sinks.report.page import write_report
-
         title = ", ".join(Path(name).name for name in files[:3]) or args.query
-        write_report(filled, args.report, title=title)
+        filled.report(args.report, title=title)
     _print_results(filled, args)
     if not args.quiet:
         say(filled.summary)
@@ -66,9 +58,14 @@ def run(args: argparse.Namespace) -> None:
         say("\n".join(f"Warning: {warning}." for warning in warnings))
 
 
-def _needs_cells(args: argparse.Namespace, output: str | None) -> bool:
-    """Otherwise `fill` does the writing, and may do it block by block."""
-    return bool(output == "-" or args.long or args.report or args.percentile is not None)
+def _data_and_window(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """A server is asked for the range itself, as far as that is in the past."""
+    from netmend.slots.window import is_ahead
+
+    window = {name: getattr(args, name) for name in ("start", "end")}
+    if any(name.lower().startswith(("http://", "https://")) for name in args.input):
+        window = {name: moment for name, moment in window.items() if is_ahead(moment)}
+    return prometheus.data_of(argparse.Namespace(**vars(args) | dict.fromkeys(window))), window
 
 
 def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
@@ -87,7 +84,7 @@ def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
         raise NetmendError("-o and --report name the same file; give each its own")
     for target in targets:
         check_target(target, expand(files), args.overwrite)
-    if output is not None and (Path(output).suffix or _needs_cells(args, output)):
+    if output is not None and Path(output).suffix:
         output_format(output)
     return output
 

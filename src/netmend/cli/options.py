@@ -73,6 +73,26 @@ def settings_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in ("expectile", "period", "interval", "seed")}
 
 
+def add_finishing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what is known, and what is wanted").add_argument
+    add(
+        "--exclude",
+        action="append",
+        metavar="START..END[,KEY=LABEL]",
+        help="known downtime, left empty; may be repeated",
+    )
+    add("--minimum", metavar="LIMIT", help="no fill lies under this number, or this column")
+    add("--maximum", metavar="LIMIT", help="no fill lies over this number, or this column")
+    add("--rate", choices=("/s", "bit/s"), help="give volumes per second; bit/s from octets")
+    add("--sum-by", type=names, metavar="A,B", help="after filling, sum over other keys")
+
+
+def finishing_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        name: getattr(args, name) for name in ("exclude", "minimum", "maximum", "rate", "sum_by")
+    }
+
+
 def add_resources(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("large Parquet input").add_argument
     add("--memory", metavar="SIZE", help="past this budget, work block by block (4GB)")

@@ -16,7 +16,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--counter", action=argparse.BooleanOptionalAction, help="values are cumulative (found)")
     add("--sum-by", type=options.names, metavar="A,B", help="after filling, sum over other labels")
     add("--history", metavar="2d", help="how much of the past to learn from at the start (2d)")
-    add("--delay", metavar="TIME", help="how long to wait for a slot's samples (one step)")
+    add(
+        "--delay",
+        metavar="TIME",
+        help="how long to wait for a slot's samples (one scrape interval)",
+    )
     add("--checkpoint", metavar="FILE", help="save the state here, and resume from it if it exists")
     add("--checkpoint-every", metavar="TIME", help="how often, besides when stopping (5min)")
     add("--max-series", type=int, metavar="N", help="the most series to follow (50,000)")
@@ -27,7 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from netmend.run.serve.service import Options, Service
+    from netmend.api.serve.service import Options, Service
+    from netmend.run.lock import sole_user
     from netmend.sinks.write import check_target
 
     if args.checkpoint is not None:
@@ -37,4 +42,5 @@ def run(args: argparse.Namespace) -> None:
     given = {field.name: getattr(args, field.name) for field in fields(Options)}
     chosen = Options(**{name: value for name, value in given.items() if value is not None})
     logging.getLogger("netmend.serve").setLevel(logging.WARNING if args.quiet else logging.INFO)
-    Service(prometheus.source_of(args.url, args), chosen).run(args.listen)
+    with sole_user(args.checkpoint):
+        Service(prometheus.source_of(args.url, args), chosen).run(args.listen)

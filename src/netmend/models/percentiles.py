@@ -85,3 +85,13 @@ def _by_sampling(part: Estimate, q: float) -> tuple[np.ndarray, np.ndarray]:
     # regular gaps have thinned, since it may always miss the same times of day.
     unfit = (shift > min(q, 1 - q)) | (length * (1 - lost) < 0.7 * (1 + lost))
     return middle, np.where(unfit, np.inf, ((high - low) / 4) ** 2)
+
+
+def of_sums(estimate: Estimate, q: float) -> Percentiles:
+    """The quantiles of the values, of each bound, and of wholly measured slots."""
+    measured = np.where(estimate.status <= Status.SUSPECT, estimate.values, np.nan)
+    parts = np.stack([*estimate[:3], measured])
+    some = ~np.isnan(parts).all(axis=2)
+    result = np.full(some.shape, np.nan)
+    result[some] = np.nanquantile(parts[some], q, axis=1)
+    return Percentiles(*result)

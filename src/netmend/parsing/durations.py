@@ -8,10 +8,12 @@ from netmend.wording import option
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+MONTH = 2_629_746 * SECOND  # The mean of the calendar.
 
-_SHORT = {"d": DAY, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND, "ms": 1000}
+_SHORT = {"mo": MONTH, "d": DAY, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND, "ms": 1000}
 _UNITS = _SHORT | {"w": 7 * DAY, "week": 7 * DAY, "day": DAY, "hour": _SHORT["h"], "sec": SECOND}
 _UNITS |= {"m": _SHORT["min"], "minute": _SHORT["min"], "second": SECOND, "": SECOND}
+_UNITS["month"] = MONTH
 _PART = r"(\d+\.?\d*)\s*([a-z]*)\s*"
 
 

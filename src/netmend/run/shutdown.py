@@ -11,7 +11,8 @@ class Stop(BaseException):
 
 class Shutdown:
     def __init__(self) -> None:
-        self._asked = self._busy = False
+        self.signal = 0  # The one that came, if any.
+        self._busy = False
 
     @contextmanager
     def on_signals(self) -> Iterator[None]:
@@ -32,10 +33,10 @@ class Shutdown:
             yield
         finally:
             self._busy = False
-        if self._asked:
+        if self.signal:
             raise Stop
 
-    def _handle(self, *_: object) -> None:
-        first, self._asked = not self._asked, True
+    def _handle(self, number: int, _: object) -> None:
+        first, self.signal = not self.signal, number
         if first and not self._busy:
             raise Stop

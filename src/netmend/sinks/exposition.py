@@ -3,27 +3,33 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import numpy as np
 
 from netmend.errors import NetmendError, require
-from netmend.parsing.durations import DAY, SECOND
-from netmend.run.serve.learner import Latest
+from netmend.models.result import Estimate
+from netmend.parsing.durations import SECOND
 from netmend.sinks.openmetrics import FAMILIES, relabelled
-from netmend.slots.finish import sum_groups
 from netmend.sources.prometheus.source import present
-from netmend.status import Status
 
 _AGE = "The time from the last measured slot to the latest one."
+
+
+class Latest(NamedTuple):
+    """The last slot learned, with an entry for each series. `ages` are in seconds."""
+
+    labels: list[dict[str, str]]
+    estimate: Estimate
+    ages: np.ndarray
 
 
 @dataclass(frozen=True)
 class Page:
     """All that a scrape shows. It is replaced whole, so that no scrape sees half a step.
 
-    `tick` is the end of the latest slot, whose values are shown until `fresh_until`.
+    `tick` is the time of the latest slot, whose values are shown until `fresh_until`.
     """
 
     name: str = ""
@@ -75,8 +81,8 @@ class Exporter:
         }
         if page.tick is not None:
             lag = (now - page.tick) / SECOND
-            gauges["lag_seconds"] = ("The time since the latest slot ended.", lag)
-            gauges["slot_timestamp_seconds"] = ("When the latest slot ended.", page.tick / SECOND)
+            gauges["lag_seconds"] = ("The time since that of the latest slot.", lag)
+            gauges["slot_timestamp_seconds"] = ("The time of the latest slot.", page.tick / SECOND)
         counters = {
             "slots": ("Slots learned, those before a restart too.", page.slots),
             "measurements": ("Values learned, those before a restart too.", page.measurements),
@@ -114,21 +120,3 @@ class Exporter:
 
 def _columns(latest: Latest) -> list[list[float]]:
     return [column.tolist() for column in (*latest.estimate, latest.ages)]
-
-
-def summed(latest: Latest, keys: list[str]) -> Latest:
-    """The sums over every label but `keys`. A sum is as old as its oldest active member.
-
-    For a day after a member falls silent, a sum that has had to leave it out is `unsupported`.
-    """
-    numbers: dict[tuple[tuple[str, str], ...], int] = {}
-    kept = (tuple((key, own[key]) for key in keys if key in own) for own in latest.labels)
-    group = np.array([numbers.setdefault(own, len(numbers)) for own in kept])
-    _, estimate = sum_groups(latest.estimate, group, None)
-    active = latest.estimate.status != Status.INACTIVE
-    short = np.bincount(group, ~active & (latest.ages <= DAY / SECOND)) > 0
-    estimate.status[short & (estimate.status != Status.INACTIVE)] = Status.UNSUPPORTED
-    oldest, newest = np.zeros(len(numbers)), np.full(len(numbers), np.inf)
-    np.maximum.at(oldest, group[active], latest.ages[active])
-    np.minimum.at(newest, group, latest.ages)
-    return Latest(list(map(dict, numbers)), estimate, np.maximum(oldest, newest))

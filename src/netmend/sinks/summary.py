@@ -22,11 +22,14 @@ class ColumnSummary:
 
     cells: dict[str, int]
     method: Method
+    unit: str | None = None
 
     def lines(self, interval: float, streamed: bool = False) -> list[str]:
         total = sum(self.cells.values())
         counts = [f"{n:,} {word} ({n / total:.1%})" for word, n in self.cells.items() if n]
         lines = [f"Cells: {', '.join(counts)}."]
+        if self.unit:
+            lines.append(f"Values are rates, in {self.unit}.")
         if accuracy := self.method.accuracy:
             lines.append(
                 f"Expected error of the fills: {accuracy.expected.l1:.1%} (linear interpolation: "
@@ -88,11 +91,18 @@ class Summary:
         return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
 
 
-def summarise(mended: Mended, settings: Settings, methods: Mapping[str, Method]) -> Summary:
+def summarise(
+    mended: Mended,
+    settings: Settings,
+    methods: Mapping[str, Method],
+    counts: np.ndarray | None = None,
+) -> Summary:
+    """`counts` has the cells by value column and status, where `mended` no longer holds them."""
     dataset, time = mended.dataset, mended.dataset.time
+    counts = count_cells(mended) if counts is None else counts
     columns = {
-        name: ColumnSummary(count_cells(estimate.status), methods[name])
-        for name, estimate in mended.estimates.items()
+        name: ColumnSummary(dict(zip(WORDS, cells, strict=True)), methods[name], measure.unit)
+        for (name, measure), cells in zip(dataset.measures.items(), counts.tolist(), strict=True)
     }
     return Summary(
         series=len(dataset.keys),
@@ -109,8 +119,10 @@ def summarise(mended: Mended, settings: Settings, methods: Mapping[str, Method])
     )
 
 
-def count_cells(status: np.ndarray) -> dict[str, int]:
-    return {word: int(np.count_nonzero(status == code)) for code, word in enumerate(WORDS)}
+def count_cells(mended: Mended) -> np.ndarray:
+    """Shape (value columns, statuses)."""
+    codes, estimates = range(len(WORDS)), mended.estimates.values()
+    return np.array([[np.count_nonzero(e.status == code) for code in codes] for e in estimates])
 
 
 def _plain(item: Any) -> Any:

@@ -1,13 +1,18 @@
 """The one labelled type that every input becomes: series × slots, and the way back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from netmend.models.result import Estimate
 from netmend.parsing.durations import DAY, SECOND
+
+if TYPE_CHECKING:
+    from netmend.slots.grid import Grid
+
+LIMITS = ("minimum", "maximum", "speed")  # of a `Measure`
 
 
 class Mode(NamedTuple):
@@ -23,6 +28,10 @@ class TimeAxis:
 
     Otherwise the input numbers its slots, and a tick is a millionth of its unit. `labels` has each
     slot's time as the input would spell it. `zoned` says that the ticks are known to be UTC.
+
+    Days and months differ in length: `edges` then has each slot's tick, and one more at each end.
+    `clock_changes` is as in `FillSettings`. `lengthened` makes the same axis with more slots.
+    `grid` is the one that placed the samples.
     """
 
     name: str
@@ -31,6 +40,10 @@ class TimeAxis:
     labels: Any
     clock: bool = False
     zoned: bool = False
+    edges: np.ndarray | None = None
+    clock_changes: tuple[tuple[int, int], ...] = ()
+    lengthened: Callable[[int], "TimeAxis"] | None = None
+    grid: "Grid | None" = None
 
     @classmethod
     def numbered(cls, slots: int, name: str = "time") -> "TimeAxis":
@@ -38,7 +51,22 @@ class TimeAxis:
 
     @property
     def ticks(self) -> np.ndarray:
+        if self.edges is not None:
+            return self.edges[1:-1]
         return self.start + self.step * np.arange(len(self.labels))
+
+    def during(self, first: int, stop: int) -> "TimeAxis":
+        edges = None if self.edges is None else self.edges[first : stop + 2]
+        start = self.start + first * self.step if edges is None else int(edges[1])
+        return TimeAxis(
+            self.name, start, self.step, self.labels[first:stop], self.clock, self.zoned, edges
+        )
+
+    def seconds(self, since_last: bool) -> np.ndarray:
+        """The time from each slot to the next, or `since_last`; one number if all are equal."""
+        if self.edges is None:
+            return np.array([self.step / SECOND])
+        return np.diff(self.edges)[slice(-1) if since_last else slice(1, None)] / SECOND
 
     @property
     def period(self) -> int | None:
@@ -52,12 +80,25 @@ class TimeAxis:
 
 
 class Spans(NamedTuple):
-    """Runs of missing slots, from `first` up to but not including `stop`, with a known total."""
+    """Runs of a counter's missing slots, from `first` up to `stop`, and its rise over each.
+
+    Where a 32-bit counter `wraps`, the total is known only up to a multiple of 2^32. If it may
+    have started again from zero instead, `restart` is its reading after the run, and otherwise NaN.
+    """
 
     series: np.ndarray
     first: np.ndarray
     stop: np.ndarray
     total: np.ndarray
+    wraps: np.ndarray
+    restart: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Spans"]) -> "Spans":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def pick(self, which: np.ndarray) -> "Spans":
+        return Spans(*(part[which] for part in self))
 
 
 @dataclass(frozen=True)
@@ -67,6 +108,12 @@ class Measure:
     `exact` is there when floats cannot hold the measurements: integers of the same shape, which
     stand for the series marked in `exact_series`. `spans` is there for counters. `derived` says
     how the values differ from the input's: they are its "increase", or "summed", or both.
+
+    Missing cells stay empty where `inactive`: outside `lifespans`, which has each series' first
+    slot and its stop, in downtime, or where `unknown` for being in too long a gap.
+    `minimum`, `maximum` and a counter's `speed`, in bit/s, broadcast to
+    `values`, with NaN for no limit. `unit` is known only of rates.
+    `gauges` marks the series that are no counters, where some are.
     """
 
     values: np.ndarray
@@ -75,6 +122,13 @@ class Measure:
     exact_series: np.ndarray | None = None
     spans: Spans | None = None
     derived: tuple[str, ...] = ()
+    lifespans: np.ndarray | None = None
+    minimum: np.ndarray | None = None
+    maximum: np.ndarray | None = None
+    speed: np.ndarray | None = None
+    unit: str | None = None
+    unknown: np.ndarray | None = None
+    gauges: np.ndarray | None = None
 
 
 Matrices = Mapping[str, np.ndarray]
@@ -86,6 +140,9 @@ class Layout(Protocol):
 
         A matrix holds floats, masked integers, or status codes (uint8) to be shown as words.
         """
+
+    def during(self, first: int, stop: int) -> "Layout":
+        """The layout for these slots, which may reach past the data's."""
 
     def summed(self) -> "Layout":
         """The layout for sums of the series, which have fewer keys."""

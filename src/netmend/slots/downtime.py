@@ -1,23 +1,23 @@
 """Known downtime (`exclude`) as a mask of series × slots."""
 
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from netmend.errors import NetmendError
 from netmend.parsing.options import Reading, listed
-from netmend.parsing.stamps import parse_stamps
 from netmend.slots.dataset import Dataset
+from netmend.slots.moments import tick_of
 
-_TICK = timedelta(microseconds=1)
 _FORMS = "(start, end), (start, end, {key: label}) or 'START..END,key=label'"
 
 
-def downtime(dataset: Dataset, windows: Any, reading: Reading) -> np.ndarray:
-    """Each window runs from its start up to but not including its end; None leaves it open."""
+def downtime(dataset: Dataset, windows: Any, reading: Reading, strict: bool = True) -> np.ndarray:
+    """Each window runs from its start up to but not including its end; None leaves it open.
+
+    If `strict`, a label that no series has is an error.
+    """
     if getattr(getattr(windows, "dtype", None), "kind", None) == "b":
         return _from_mask(dataset, np.asarray(windows))
     one = (
@@ -29,11 +29,11 @@ def downtime(dataset: Dataset, windows: Any, reading: Reading) -> np.ndarray:
     ticks = dataset.time.ticks
     for window in [windows] if one else windows:
         start, end, labels = _parts(window)
-        low = -np.inf if start in (None, "") else _tick(start, dataset, reading)
-        high = np.inf if end in (None, "") else _tick(end, dataset, reading)
+        low = -np.inf if start in (None, "") else tick_of(start, dataset, reading, "excluded time")
+        high = np.inf if end in (None, "") else tick_of(end, dataset, reading, "excluded time")
         if low >= high:
             raise NetmendError(f"the excluded window {window!r} must end after it starts")
-        mask[np.ix_(_matching(dataset, labels), (ticks >= low) & (ticks < high))] = True
+        mask[np.ix_(_matching(dataset, labels, strict), (ticks >= low) & (ticks < high))] = True
     return mask
 
 
@@ -61,31 +61,7 @@ def _parts(window: Any) -> tuple[Any, Any, Mapping[str, Any]]:
     raise NetmendError(f"an excluded window must be {_FORMS}, not {window!r}")
 
 
-def _tick(time: Any, dataset: Dataset, reading: Reading) -> int:
-    """A time with no zone is read on the data's own clock."""
-    axis, labels = dataset.time, dataset.time.labels
-    zone = reading.timezone or getattr(labels.dtype, "time_zone", None)
-    reading = Reading(timezone=zone if axis.zoned else None, date_order=reading.date_order)
-    given = pl.DataFrame({"exclude": [str(time)]})
-    try:
-        stamps = parse_stamps(given, "exclude", reading)
-    except NetmendError as error:
-        raise NetmendError(f"cannot read the excluded time {time!r}; use ISO 8601") from error
-    if stamps.clock != axis.clock:
-        raise NetmendError(f"give the excluded time {time!r} like the data's, such as {labels[0]}")
-    tick = int(stamps.ticks[0])
-    # pandas also has zones with no name, such as +05:30, which Polars holds as UTC.
-    unnamed = getattr(getattr(dataset.layout, "dtypes", {}).get(axis.name), "tz", None)
-    if zone == "UTC" and unnamed and not parse_stamps(given, "exclude", Reading()).zoned:
-        return tick - unnamed.utcoffset(np.datetime64(tick, "us").item()) // _TICK
-    if axis.zoned and not stamps.zoned and labels.dtype == pl.String:
-        near = int(np.clip((tick - axis.start) // axis.step, 0, len(labels) - 1))
-        own = parse_stamps(pl.DataFrame({"time": labels[near : near + 1]}), "time", reading)
-        return tick - own.offset
-    return tick
-
-
-def _matching(dataset: Dataset, labels: Mapping[str, Any]) -> np.ndarray:
+def _matching(dataset: Dataset, labels: Mapping[str, Any], strict: bool) -> np.ndarray:
     chosen = np.ones(len(dataset.keys), bool)
     names = [mode.name for mode in dataset.modes]
     for name, label in labels.items():
@@ -93,7 +69,7 @@ def _matching(dataset: Dataset, labels: Mapping[str, Any]) -> np.ndarray:
             raise NetmendError(f"cannot exclude by {name!r}: the keys are {listed(names)}")
         mode = names.index(name)
         known = np.array([str(x) == str(label) for x in dataset.modes[mode].labels])
-        if not known.any():
+        if strict and not known.any():
             raise NetmendError(f"cannot exclude {label!r}: no {name} has that label")
         chosen &= known[dataset.keys[:, mode]]
     return chosen

@@ -4,7 +4,9 @@ import numpy as np
 
 from netmend.parsing.durations import DAY, SECOND
 
+BILLING_STEP = 300 * SECOND
 _SAMPLED_ROWS = 200_000
+_STRETCH = 12  # waits in a row, which show an interval if they are alike
 _ROUND_STEPS = np.array(
     [n * 10**power for n in (1, 2, 5) for power in range(2, 6)]
     + [n * unit * SECOND for n in (1, 2, 3, 4, 5, 10, 15, 20, 30) for unit in (1, 60)]
@@ -34,6 +36,32 @@ def find_step(ticks: np.ndarray, codes: np.ndarray, series: np.ndarray) -> int |
         if np.mean(np.abs(waits / step - multiples) <= 0.3) >= 0.9:
             return step
     return exact if 100 * exact >= np.median(waits) and exact > SECOND else None
+
+
+def find_counter_step(
+    ticks: np.ndarray, codes: np.ndarray, series: np.ndarray, found: int | None
+) -> tuple[int | None, int | None]:
+    """A slot's length, and the slowest lasting interval, where a poller's interval has changed.
+
+    A counter can be read off at any time, so slots lengthen to the slower polls, up to the five
+    minutes that billing takes. `found` is from `find_step`.
+    """
+    waits = _waits(ticks, codes, series)
+    stretches = waits[: len(waits) // _STRETCH * _STRETCH].reshape(-1, _STRETCH)
+    means = stretches.mean(axis=1)
+    nearest = _ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / means[:, None])).argmin(axis=1)]
+    steady = (np.ptp(stretches, axis=1) < means) & (np.abs(means / nearest - 1) < 0.05)
+    shares = {int(n): means[steady & (nearest == n)].sum() for n in np.unique(nearest[steady])}
+    if not (lasting := [n for n, share in shares.items() if share >= 0.1 * means.sum()]):
+        return found, found
+    finest, slowest = found or min(lasting), max(lasting)
+    if slowest < 1.5 * finest:
+        return finest, finest
+    return max(finest, min(slowest, BILLING_STEP)), slowest
+
+
+def is_round(step: int) -> bool:
+    return step in _ROUND_STEPS
 
 
 def _waits(ticks: np.ndarray, codes: np.ndarray, series: np.ndarray) -> np.ndarray:

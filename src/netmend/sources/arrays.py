@@ -28,6 +28,9 @@ class ArrayLayout:
             return tensor if self.masked or np.ma.is_masked(tensor) else np.ma.getdata(tensor)
         return np.ma.masked_invalid(tensor, copy=False) if self.masked else tensor
 
+    def during(self, first: int, stop: int) -> "ArrayLayout":
+        return self
+
     def summed(self) -> "ArrayLayout":
         return self
 
@@ -63,7 +66,7 @@ def from_array(
         ]
     keys = np.indices(lengths).reshape(len(lengths), -1).T
     values = tensor.reshape(-1, slots)
-    measure = Measure(values, exact=_big_integers(data, values.shape))
+    measure = Measure(values, exact=big_integers(data, values.shape))
     layout = ArrayLayout(np.ma.isMaskedArray(data))
     dataset = Dataset({"value": measure}, keys, tuple(modes), TimeAxis.numbered(slots), layout)
     if reading.absent == "zero":
@@ -86,7 +89,7 @@ def mode_names(count: int) -> list[str]:
     ]
 
 
-def _big_integers(data: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+def big_integers(data: Any, shape: tuple[int, ...]) -> np.ndarray | None:
     if not (isinstance(data, np.ndarray) and data.dtype.kind in "iu" and data.itemsize == 8):
         return None
     whole = np.ma.filled(data, 0)

@@ -14,14 +14,16 @@ from netmend.parsing.columns import (
     as_labels,
     data_columns,
 )
-from netmend.parsing.numbers import parse_numbers
 from netmend.parsing.options import Reading, listed
+from netmend.slots.counters.detection import refuse_cumulative
 from netmend.slots.dataset import Dataset, Layout, Matrices, Mended, Mode
-from netmend.slots.grid import Placement, place
-from netmend.slots.labels import merge_twins
+from netmend.slots.labels import merge_spellings
 from netmend.slots.measures import to_measure
+from netmend.slots.placement import place
 from netmend.slots.series import index_series
+from netmend.slots.slotter import Slotter
 from netmend.sources.roles import Roles
+from netmend.sources.samples import long_samples
 
 PARTS = ("lower", "upper", "status")
 ALL = slice(None)
@@ -39,6 +41,13 @@ class Carried:
     def gather(self, shape: tuple[int, int], window: slice = ALL) -> pl.Series:
         rows = pl.Series(np.broadcast_to(self.rows, shape)[:, window].T.ravel())
         return self.column.gather(rows.set(rows < 0, None))
+
+    def during(self, first: int, stop: int) -> "Carried":
+        if self.rows.shape[1] == 1:
+            return self
+        more = max(stop - self.rows.shape[1], 0)
+        rows = np.pad(self.rows, ((0, 0), (0, more)), constant_values=-1) if more else self.rows
+        return Carried(self.column, rows[:, first:stop])
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,9 @@ class LongLayout:
         place = {name: index for index, name in enumerate(self.columns)}
         return pl.DataFrame(sorted(columns, key=lambda c: place.get(c.name, len(place))))
 
+    def during(self, first: int, stop: int) -> "LongLayout":
+        return replace(self, carried={n: c.during(first, stop) for n, c in self.carried.items()})
+
     def summed(self) -> "LongLayout":
         return replace(self, carried={})
 
@@ -92,14 +104,16 @@ def key_columns(dataset: Dataset) -> list[pl.Series]:
 
 def from_long(table: pl.DataFrame, roles: Roles, reading: Reading) -> Dataset:
     modes, keys, series = index_series(table, roles.keys, reading.all_pairs)
-    table, merged = merge_twins(table, roles.time, modes)
+    table, merged = merge_spellings(table, roles.time, modes)
     if merged:
         modes, keys, series = index_series(table, roles.keys, reading.all_pairs)
     placement = place(table, roles.time, series, len(keys), reading)
+    samples = long_samples(table, roles, series, placement.ticks, reading)
+    for name in roles.values if reading.counter is None else ():
+        refuse_cumulative(samples, name)
+    slotter, axis = Slotter.of(placement.grid, roles.values, reading), placement.axis
     measures = {
-        name: to_measure(
-            name, parse_numbers(table, name, reading.decimal), placement, len(keys), reading
-        )
+        name: to_measure(slotter, samples, name, placement.slots, len(keys), axis, reading)
         for name in roles.values
     }
     if DOWN in table:
@@ -109,26 +123,30 @@ def from_long(table: pl.DataFrame, roles: Roles, reading: Reading) -> Dataset:
         for name, measure in measures.items():
             idle = down if measure.inactive is None else down | measure.inactive
             measures[name] = replace(measure, inactive=idle)
-    carried = {name: carry(table[name], placement, len(keys)) for name in roles.others}
+    shape = (len(keys), len(axis.labels))
+    carried = {name: carry(table[name], series, placement.slots, shape) for name in roles.others}
     layout = LongLayout(tuple(data_columns(table)), carried)
     return Dataset(measures, keys, modes, placement.axis, layout, (roles.describe(),), (*merged,))
 
 
-def carry(column: pl.Series, placement: Placement, count: int) -> Carried:
+def carry(
+    column: pl.Series, series: np.ndarray, slots: np.ndarray, shape: tuple[int, int]
+) -> Carried:
     """What is constant in each series goes on its filled rows too; the rest stays on its row."""
     numbers = np.arange(len(column), dtype=np.int32)
-    one_row = np.full(count, -1, np.int32)
-    one_row[placement.series] = numbers
-    if column.gather(one_row[placement.series]).equals(column):
+    one_row = np.full(shape[0], -1, np.int32)
+    one_row[series] = numbers
+    if column.gather(one_row[series]).equals(column):
         return Carried(column, one_row[:, None])
-    rows = np.full((count, len(placement.axis.labels)), -1, np.int32)
-    rows[placement.series, placement.slots] = numbers
+    rows = np.full(shape, -1, np.int32)
+    rows[series, slots] = numbers
     return Carried(column, rows)
 
 
 def to_long(mended: Mended) -> pl.DataFrame:
     """The input's columns, then the bounds and status of each value column."""
-    return long_layout(mended.dataset).restore(mended.dataset, long_matrices(mended))
+    table = long_layout(mended.dataset).restore(mended.dataset, long_matrices(mended))
+    return with_units(table, mended.dataset)
 
 
 def to_long_pieces(mended: Mended) -> Iterator[pl.DataFrame]:
@@ -139,7 +157,18 @@ def to_long_pieces(mended: Mended) -> Iterator[pl.DataFrame]:
     dataset = replace(dataset, modes=modes, time=time)
     slots = _PIECE_ROWS // len(dataset.keys) + 1
     for first in range(0, len(time.labels), slots):
-        yield long_layout(dataset).restore(dataset, matrices, slice(first, first + slots))
+        table = long_layout(dataset).restore(dataset, matrices, slice(first, first + slots))
+        yield with_units(table, dataset)
+
+
+def with_units(table: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
+    """A column `unit` where the values are rates; one for each value column if those differ."""
+    units = {name: measure.unit for name, measure in dataset.measures.items()}
+    if not any(units.values()):
+        return table
+    if len(set(units.values())) == 1:
+        return table.with_columns(unit=pl.lit(next(iter(units.values()))))
+    return table.with_columns(pl.lit(u).alias(f"{name}_unit") for name, u in units.items() if u)
 
 
 def long_matrices(mended: Mended) -> Matrices:

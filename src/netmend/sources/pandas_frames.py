@@ -38,6 +38,9 @@ class PandasLayout:
         own = self.template.columns
         return frame.set_axis(own, axis=1) if len(own) == frame.shape[1] else frame
 
+    def during(self, first: int, stop: int) -> Layout:
+        return replace(self, table=self.table.during(first, stop))
+
     def summed(self) -> Layout:
         return PandasLayout(self.table.summed(), None, [], self.dtypes)
 

@@ -7,7 +7,7 @@ import polars as pl
 from netmend.errors import NetmendError
 from netmend.parsing.columns import data_columns
 from netmend.parsing.options import Reading
-from netmend.slots.absence import gaps_follow_tiny_values, zeros_left_out
+from netmend.slots.absence import gaps_follow_tiny_values, refuse_unlisted_zeros, zeros_left_out
 from netmend.slots.dataset import Dataset
 from netmend.sources.long import from_long
 from netmend.sources.roles import find_roles, resolve
@@ -23,10 +23,15 @@ def from_table(table: pl.DataFrame, reading: Reading) -> Dataset:
     table = with_date_and_time_joined(table) if reading.time is None else table
     roles = find_roles(table, reading)
     dataset = (from_wide if roles.wide else from_long)(table, roles, reading)
+    if reading.absent is None and not (roles.wide or reading.counter):
+        for name, measure in dataset.measures.items():
+            refuse_unlisted_zeros(name, measure.values)
     warnings = tuple(
         zeros_left_out(name)
         for name, measure in dataset.measures.items()
-        if reading.absent is None and gaps_follow_tiny_values(measure.values)
+        if reading.absent is None
+        and measure.spans is None
+        and gaps_follow_tiny_values(measure.values)
     )
     return replace(dataset, warnings=dataset.warnings + warnings)
 

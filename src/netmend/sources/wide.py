@@ -1,21 +1,22 @@
 """Wide tables: one row for each time, one column for each series."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from netmend.parsing.columns import as_column, as_labels, data_columns
-from netmend.parsing.numbers import parse_numbers
 from netmend.parsing.options import Reading
-from netmend.slots.dataset import Dataset, Matrices, Measure, Mode, Spans
-from netmend.slots.grid import place
+from netmend.slots.counters.detection import refuse_cumulative_columns
+from netmend.slots.dataset import Dataset, Matrices, Mended, Mode
 from netmend.slots.measures import to_measure
+from netmend.slots.placement import place
 from netmend.slots.series import index_series
-from netmend.sources.long import Carried, LongLayout, carry
+from netmend.slots.slotter import Slotter
+from netmend.sources.long import Carried, LongLayout, carry, own_layout, with_units
 from netmend.sources.roles import Roles
+from netmend.sources.samples import WIDE, wide_samples
 
 ARROW = re.compile(r"\s*(?:-?>|→)\s*")
 
@@ -36,6 +37,9 @@ class WideLayout:
         by_name = {column.name: column for column in columns}
         return pl.DataFrame([by_name[name] for name in self.columns])
 
+    def during(self, first: int, stop: int) -> "WideLayout":
+        return replace(self, carried={n: c.during(first, stop) for n, c in self.carried.items()})
+
     def summed(self) -> LongLayout:
         return LongLayout()
 
@@ -43,21 +47,39 @@ class WideLayout:
         return LongLayout().per_series(dataset, columns)
 
 
+def to_wide(mended: Mended) -> pl.DataFrame:
+    """The values alone, in the input's own columns."""
+    dataset = mended.dataset
+    return with_units(own_layout(dataset).restore(dataset, mended.part("values")), dataset)
+
+
 def from_wide(table: pl.DataFrame, roles: Roles, reading: Reading) -> Dataset:
-    modes, keys, order = _series_of(roles.values)
-    names = [roles.values[i] for i in order]
-    placement = place(table, roles.time, np.zeros(len(table), np.int32), len(names), reading)
-    measures = [
-        to_measure(name, parse_numbers(table, name, reading.decimal), placement, 1, reading)
-        for name in names
-    ]
-    carried = {name: carry(table[name], placement, 1) for name in roles.others}
-    layout = WideLayout(tuple(data_columns(table)), tuple(names), carried)
+    modes, keys, order = series_of_columns(roles.values)
     note = f"{roles.describe()} (a column for each series)"
-    return Dataset({"value": _stacked(measures)}, keys, modes, placement.axis, layout, (note,))
+    roles = roles._replace(values=[roles.values[i] for i in order])
+    one_series, count = np.zeros(len(table), np.int32), len(keys)
+    placement = place(table, roles.time, one_series, count, reading)
+    samples, axis = wide_samples(table, roles, placement.ticks, reading), placement.axis
+    floats, exact = samples.columns[WIDE]
+    matrix = floats.reshape(count, -1)
+    if reading.counter is None:
+        refuse_cumulative_columns(matrix[:, np.argsort(placement.ticks)], roles.values)
+    slotter = Slotter.of_columns(placement.grid, WIDE, roles.values, reading)
+    slots = np.tile(placement.slots.astype(np.int32), count)
+    measure = to_measure(slotter, samples, WIDE, slots, count, axis, reading)
+    if exact is not None:
+        whole = (np.abs(matrix) >= 2**53).any(axis=1) & ~(matrix % 1 > 0).any(axis=1)
+        measure = replace(
+            measure,
+            exact_series=whole & (np.abs(matrix) < 2.0**64).all(axis=1, where=matrix == matrix),
+        )
+    shape = (1, len(axis.labels))
+    carried = {n: carry(table[n], one_series, placement.slots, shape) for n in roles.others}
+    layout = WideLayout(tuple(data_columns(table)), tuple(roles.values), carried)
+    return Dataset({WIDE: measure}, keys, modes, axis, layout, (note,))
 
 
-def _series_of(names: list[str]) -> tuple[tuple[Mode, ...], np.ndarray, np.ndarray]:
+def series_of_columns(names: list[str]) -> tuple[tuple[Mode, ...], np.ndarray, np.ndarray]:
     """Columns named like `a->b` are pairs. Also returns the column that each series is in."""
     parts = [ARROW.split(name) for name in names]
     if len(sizes := {len(part) for part in parts}) == 1 and (size := sizes.pop()) > 1:
@@ -71,22 +93,3 @@ def _series_of(names: list[str]) -> tuple[tuple[Mode, ...], np.ndarray, np.ndarr
         np.arange(len(names))[:, None],
         labels.arg_sort().to_numpy(),
     )
-
-
-def _stacked(measures: Sequence[Measure]) -> Measure:
-    """Measures of one series each, as one."""
-    values = np.concatenate([measure.values for measure in measures])
-    inactive = np.zeros(values.shape, bool)
-    wholes = {i: m.exact[0] for i, m in enumerate(measures) if m.exact is not None}
-    signed = any(whole.min() < 0 for whole in wholes.values())
-    exact = np.zeros(values.shape, np.int64 if signed else np.uint64) if wholes else None
-    spans = []
-    for series, measure in enumerate(measures):
-        if measure.inactive is not None:
-            inactive[series] = measure.inactive[0]
-        if exact is not None and series in wholes:
-            exact[series] = wholes[series]
-        if measure.spans is not None:
-            spans.append(measure.spans._replace(series=measure.spans.series + series))
-    known = Spans(*map(np.concatenate, zip(*spans, strict=True))) if spans else None
-    return Measure(values, inactive, exact, np.isin(range(len(values)), list(wholes)), known)

@@ -25,7 +25,7 @@ class XarrayLayout(PandasLayout):
         dims = [*(mode.name for mode in dataset.modes), time]
         tensor = tensor if dataset.modes else tensor[0]
         coords = {name: c for name, c in source.coords.items() if set(c.dims) <= set(dims)}
-        if time in self.dtypes or source.sizes[time] != len(dataset.time.labels):
+        if time in self.dtypes or not np.array_equal(source.get_index(time), dataset.time.labels):
             stamps = self.to_pandas(as_labels(dataset.time.labels).to_frame(time))[time]
             if not pd.Index(stamps).equals(source.get_index(time)):
                 coords = {name: c for name, c in coords.items() if time not in c.dims}

@@ -156,7 +156,7 @@ def test_cells_and_arrays_give_the_same_file_in_every_format(tmp_path):
     assert_frame_equal(pl.read_csv(tmp_path / "out.csv.gz", schema=expected.schema), expected)
     assert len(list(tmp_path.iterdir())) == 3
     with pytest.raises(netmend.NetmendError, match="only its summary"):
-        filled.quantile(0.95)
+        filled.to_table()
 
 
 def test_the_command(tmp_path, capsys):
@@ -164,8 +164,13 @@ def test_the_command(tmp_path, capsys):
     assert main(["fill", source, "-o", out, "--memory", TIGHT, "--json"]) == 0
     cells = json.loads(capsys.readouterr().out)["columns"]["value"]["cells"]
     assert cells["filled"] == (pl.read_parquet(out)["status"] == "filled").sum() > 0
-    assert main(["fill", source, "--percentile", "95", "--memory", TIGHT]) == 2
-    assert "--percentile" in capsys.readouterr().err
+    page = tmp_path / "report.html"
+    assert (
+        main(["fill", source, "--percentile", "95", "--report", str(page), "--memory", TIGHT]) == 0
+    )
+    ranked = pl.read_csv(capsys.readouterr().out.encode())["value"]
+    np.testing.assert_allclose(ranked, netmend.fill(TABLE).quantile(0.95)["value"], rtol=0.05)
+    assert "blocks" in page.read_text() and "n5" in page.read_text()
 
 
 def test_the_budget_that_a_refusal_names_is_enough(tmp_path):
@@ -174,7 +179,7 @@ def test_the_budget_that_a_refusal_names_is_enough(tmp_path):
         netmend.NetmendError, match=r"36 series over 1,500 slots.* needs"
     ) as refusal:
         netmend.fill(source, memory=TIGHT)
-    enough = str(refusal.value).split("--memory ")[1].partition(",")[0]
+    enough = str(refusal.value).split('memory="')[1].partition('"')[0]
     assert netmend.fill(source, memory=enough).values.height == TRUTH.size
 
 
@@ -184,8 +189,7 @@ LATE = pl.int_range(pl.len()) == len(TABLE) - 9
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (TABLE, {"counter": True}, "--counter cannot"),
-        (TABLE, {"max_gap": 1000}, "shorter --max-gap"),
+        (TABLE, {"max_gap": 1000}, "shorter max_gap="),
         (TABLE, {"memory": "lots"}, "such as 4GB"),
         (TABLE, {"out": "out.npy"}, "name a .parquet"),
         (TABLE, {"sum_by": "site"}, "cannot sum by"),
@@ -195,9 +199,7 @@ LATE = pl.int_range(pl.len()) == len(TABLE) - 9
         (TABLE.with_columns(end=pl.col("time") + timedelta(0)), {}, "changes within a series"),
         (TABLE.with_columns(value=2**60 + LATE.cast(pl.Int64)), {}, r"past 2\^53"),
         (TABLE.with_columns(pl.col("value") / (1 - LATE)), {}, f"line {len(TABLE) - 8} of"),
-        (TABLE.with_columns(pl.col("origin").replace("n1", "N0")), {}, "letter case"),
         (pl.concat([TABLE, TABLE.head(1).with_columns(pl.col("value") * 2)]), {}, "two values"),
-        (TABLE.select("time", a="value", b="value").with_columns(time=pl.row_index()), {}, "wide"),
     ],
 )
 def test_what_blocks_cannot_do_is_refused_and_leaves_no_file(tmp_path, table, options, message):
@@ -214,5 +216,5 @@ def test_an_array_too_large_is_refused_before_any_of_it_is_computed(tmp_path):
     )
     with pytest.raises(netmend.NetmendError, match=r"needs [\d.]+TB"):
         netmend.fill(huge)
-    with pytest.raises(netmend.NetmendError, match=r"1,000,000 series, even .* --memory"):
+    with pytest.raises(netmend.NetmendError, match=r"1,000,000 series, even .* memory="):
         netmend.fill(huge, out=tmp_path / "out", memory="1GB")

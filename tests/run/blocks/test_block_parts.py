@@ -13,12 +13,9 @@ from netmend.models.batch.long_gaps import LongGaps
 from netmend.models.cp.blocks import in_pairs
 from netmend.models.runs import Gaps
 from netmend.run.blocks.budget import parse_memory
-from netmend.run.blocks.lifespans import record_of
 from netmend.run.blocks.panels import StoredPanels
-from netmend.run.blocks.pieces import Piece, Shelf
 from netmend.run.blocks.runner import on_this_machine
 from netmend.run.blocks.sizes import Sizes
-from netmend.slots.lifespans import outside_lifespans
 
 
 @pytest.mark.parametrize(
@@ -43,20 +40,6 @@ def test_aligned_runs_combine_in_the_same_order_as_the_whole(count, power):
     items, size = [f"{n}," for n in range(count)], 2**power
     assert in_pairs(add, items) == "".join(items)
     assert nested(nested(items[at : at + size]) for at in range(0, count, size)) == nested(items)
-
-
-@given(st.integers(0, 999), st.booleans(), st.booleans(), st.sampled_from([20, np.inf]))
-def test_lifespans_found_in_stretches_are_those_of_the_whole(seed, zero, keep_unseen, week):
-    rng, slots = np.random.default_rng(seed), np.arange(300)
-    first, stop = np.sort(rng.integers(-50, 350, (2, 40, 1)), axis=0)
-    missing = (rng.random((40, 300)) > rng.random((40, 1)) ** 2) | (slots < first) | (slots >= stop)
-    times, series = np.nonzero((missing if zero else ~missing).T)
-    piece = Piece(times, series, (np.full(len(times), np.nan if zero else 1),))
-    with on_this_machine(1e5, threaded=False) as runner:
-        record = record_of(Shelf.of(runner, [piece], 300), 0, 40, zero)
-    start, end = record.lifespans(300, keep_unseen, week)[:, :, None]
-    expected = outside_lifespans(missing, keep_unseen, week)
-    np.testing.assert_array_equal((slots < start) | (slots >= end), expected)
 
 
 @given(st.integers(32, 5000), st.integers(16, 900))

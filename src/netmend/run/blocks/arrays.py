@@ -10,37 +10,29 @@ import numpy as np
 
 from netmend.cells import Cells, as_floats, as_tensor, repeated_cell
 from netmend.errors import NetmendError
+from netmend.parsing.numbers import Numbers
 from netmend.parsing.options import Reading
 from netmend.run.blocks.pieces import Piece, Shelf
 from netmend.run.blocks.runner import Handle, Runner
-from netmend.run.blocks.source import Source, needs_one_piece
+from netmend.run.blocks.slotting import Slotting
+from netmend.run.blocks.source import Shelved, Source, is_lazy, needs_one_piece
 from netmend.slots.dataset import Dataset, Measure, Mode, TimeAxis
-from netmend.sources.arrays import ArrayLayout, mode_names
+from netmend.slots.samples import Samples
+from netmend.slots.slotter import Slotter
+from netmend.sources.arrays import ArrayLayout, big_integers, mode_names
 
 SERIES_BYTES = 32  # for each mode, to list the series
 
 
-def is_lazy(data: Any) -> bool:
-    """Whether this is a Dask array, bare or in xarray."""
-    return hasattr(data, "__dask_graph__") and data.__dask_graph__() is not None
-
-
-def is_array(data: Any) -> bool:
-    return isinstance(data, np.ndarray | Cells) or (
-        hasattr(data, "chunks") and hasattr(data, "ndim")
-    )
-
-
 def array_source(data: Any, reading: Reading, runner: Runner) -> Source:
-    if reading.step is not None:
-        raise needs_one_piece("--step on an array", "resample the array first")
     if hasattr(data, "dims"):
         return _xarray_source(data, reading, runner)
     outline = _outline(data, runner)
-    slots = data.shape[-1]
     if isinstance(data, Cells):
+        if reading.counter or reading.step is not None:
+            raise needs_one_piece("--counter or --step on Cells", "pass the readings as a table")
         return Source(outline, len(data.values), False, partial(_shelve_cells, data, runner))
-    return _source(outline, data, np.arange(slots, dtype=np.int32), runner)
+    return _source(outline, data, None, reading, runner)
 
 
 def _outline(data: Any, runner: Runner) -> Dataset:
@@ -59,43 +51,59 @@ def _outline(data: Any, runner: Runner) -> Dataset:
 
 
 def _xarray_source(data: Any, reading: Reading, runner: Runner) -> Source:
-    from netmend.sources.xarrays import from_xarray, time_dimension
+    import pandas as pd
+
+    from netmend.sources.pandas_frames import to_polars
+    from netmend.sources.xarrays import time_dimension
 
     time = time_dimension(data, reading)
     data = data.transpose(..., time)
-    array = data.data if data.ndim > 1 else data.data[None]
+    array, index = data.data if data.ndim > 1 else data.data[None], data.get_index(time)
     outline = _outline(array, runner)
-    # A series that holds its own positions shows where the time grid puts each.
-    probe = data.isel({dim: slice(1) for dim in data.dims[:-1]})
-    positions = np.arange(data.shape[-1], dtype=float)
-    reading = Reading(time=time, timezone=reading.timezone, counter=False, repeats="last")
-    placed = from_xarray(probe.copy(data=positions.reshape(probe.shape)), reading)
-    ((name, measure),) = placed.measures.items()
-    slots = np.flatnonzero(~np.isnan(measure.values[0])).astype(np.int32)
-    if len(slots) < len(positions):
-        raise needs_one_piece("an array with several times in one slot", "resample it first")
     modes = tuple(Mode(str(dim), np.asarray(data.get_index(dim))) for dim in data.dims[:-1])
     outline = replace(
         outline,
-        measures={name: outline.measures["value"]},
+        measures={str(data.name or "value"): outline.measures["value"]},
         keys=outline.keys[:, : len(modes)],
         modes=modes,
-        time=placed.time,
+        time=replace(outline.time, name=time, labels=np.asarray(index)),
     )
-    return _source(outline, array, slots[np.argsort(measure.values[0, slots])], runner)
+    times = to_polars(time, pd.Series(index)) if index.dtype.kind == "M" else None
+    return _source(outline, array, times, reading, runner)
 
 
-def _source(outline: Dataset, array: Any, slots: np.ndarray, runner: Runner) -> Source:
-    """`slots` has the slot of each position along the array's last axis."""
+def _source(outline: Dataset, array: Any, times: Any, reading: Reading, runner: Runner) -> Source:
+    """`times`, a Polars column, has the time of each position along the array's last axis."""
+    slots, slotting = np.arange(array.shape[-1]), None
+    if times is not None or reading.counter or reading.step is not None:
+        from netmend.sources.regrid import place_times
 
-    def shelve() -> Shelf:
+        placement = place_times(times, array.shape[-1], 1, reading)
+        outline, slots = replace(outline, time=placement.axis), placement.slots
+        if reading.counter or len(np.unique(slots)) < len(slots):
+            reading, slots = (
+                replace(reading, extend=True, counter=bool(reading.counter)),
+                placement.ticks,
+            )
+            slotter, ((name, measure),) = (
+                Slotter.of(placement.grid, outline.measures, reading),
+                outline.measures.items(),
+            )
+            measures = {name: slotter.outline(name, len(outline.keys), measure.values.dtype)}
+            slotting = Slotting(outline := replace(outline, measures=measures), slotter, reading)
+
+    def load(with_facts: bool) -> Shelved:
         chunks, corners = (_dask_chunks if is_lazy(array) else _numpy_chunks)(array, runner)
-        task = partial(_piece_of_chunk, shape=array.shape)
-        pieces = runner.derive(task, chunks, corners, [runner.share(slots)] * len(chunks))
+        task, shared = partial(_piece_of_chunk, shape=array.shape), runner.share((slots, slotting))
+        pieces = runner.derive(task, chunks, corners, [shared] * len(chunks))
         del chunks
-        return Shelf.of(runner, pieces, len(outline.time.labels))
+        if slotting is not None:
+            return slotting.shelve(runner, pieces, with_facts)._replace(
+                slots=len(outline.time.labels)
+            )
+        return Shelved(Shelf.of(runner, pieces, len(outline.time.labels)), len(outline.time.labels))
 
-    return Source(outline, prod(array.shape), False, shelve)
+    return Source(outline, prod(array.shape), False, load)
 
 
 def _dask_chunks(array: Any, runner: Runner) -> tuple[list[Handle], list[tuple[int, ...]]]:
@@ -113,9 +121,17 @@ def _numpy_chunks(array: Any, runner: Runner) -> tuple[list[Handle], list[tuple[
 
 
 def _piece_of_chunk(
-    chunk: np.ndarray, corner: tuple[int, ...], slots: np.ndarray, shape: tuple[int, ...]
+    chunk: np.ndarray,
+    corner: tuple[int, ...],
+    shared: tuple[np.ndarray, Slotting | None],
+    shape: tuple[int, ...],
 ) -> Piece:
-    if chunk.dtype.kind in "iu" and chunk.size and max(chunk.max(), -int(chunk.min())) > 2**53:
+    """`shared` has each position's slot; or its tick, and the slotting that it is to go through."""
+    (slots, slotting), exact = (
+        shared,
+        big_integers(chunk, (-1, chunk.shape[-1])) if chunk.size else None,
+    )
+    if exact is not None and slotting is None:
         raise needs_one_piece("a whole number past 2^53", "convert the array to floats")
     try:
         floats = as_floats(chunk)
@@ -125,17 +141,22 @@ def _piece_of_chunk(
     series = np.ravel_multi_index(np.ix_(*sides), shape[:-1]).ravel().astype(np.int32)
     matrix = floats.reshape(len(series), chunk.shape[-1]).T
     times, rows = np.nonzero(matrix == matrix)
-    return Piece(slots[corner[-1] :][times], series[rows], (matrix[times, rows],)).in_order()
+    at, values = slots[corner[-1] :][times], matrix[times, rows]
+    if slotting is None:
+        return Piece(at.astype(np.int32), series[rows], (values,)).in_order()
+    numbers = Numbers(values, None if exact is None else exact[rows, times])
+    return slotting.packed(Samples(series[rows], at, {"": numbers}))
 
 
-def _shelve_cells(cells: Cells, runner: Runner) -> Shelf:
+def _shelve_cells(cells: Cells, runner: Runner, _: bool) -> Shelved:
     size = runner.budget.piece_cells
     parts = [slice(start, start + size) for start in range(0, len(cells.values) or 1, size)]
     coords, values = (
         [runner.share(a[part]) for part in parts] for a in (cells.coords, cells.values)
     )
     pieces = runner.derive(partial(_piece_of_cells, shape=cells.shape), coords, values)
-    return Shelf.of(runner, pieces, cells.shape[-1]).regrouped(_unrepeated, cells.shape)
+    shelf = Shelf.of(runner, pieces, cells.shape[-1])
+    return Shelved(shelf.regrouped(_unrepeated, cells.shape), cells.shape[-1])
 
 
 def _piece_of_cells(coords: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> Piece:

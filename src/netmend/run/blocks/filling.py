@@ -1,112 +1,198 @@
 """Fill a source block by block."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from netmend import progress
 from netmend.cells import nothing_observed
 from netmend.errors import NetmendError
-from netmend.models.result import Method
-from netmend.models.settings import Settings
-from netmend.parsing.durations import DAY
-from netmend.parsing.options import Names, Reading, as_names
-from netmend.run.blocks.job import Job, fill_part
+from netmend.models.result import Estimate
+from netmend.run.blocks.crossing import spans_of_blocks
+from netmend.run.blocks.estimating import estimate_part
+from netmend.run.blocks.job import Job
 from netmend.run.blocks.learning import Learned, learn_columns
-from netmend.run.blocks.lifespans import record_of
-from netmend.run.blocks.output import folder_for
-from netmend.run.blocks.pieces import Shelf
-from netmend.run.blocks.runner import Handle, Runner
-from netmend.run.blocks.sizes import Sizes
+from netmend.run.blocks.output import Destination, KeptCells
+from netmend.run.blocks.pieces import Piece, Shelf
+from netmend.run.blocks.runner import Handle, Runner, Task
+from netmend.run.blocks.sizes import Sizes, Span
+from netmend.run.blocks.slotting import Facts
 from netmend.run.blocks.source import Source
+from netmend.run.order import Order, Outcome
+from netmend.sinks.summary import count_cells
 from netmend.slots.absence import zeros_left_out
-from netmend.slots.dataset import Dataset
-from netmend.slots.finish import group_series
-from netmend.slots.lifespans import lifespans_in_sums
+from netmend.slots.dataset import Dataset, Mended, Spans
+from netmend.slots.window import Window, longer_axis, longer_lives, within
 from netmend.sources.long import added_columns
-from netmend.storage import PathLike
 
 
-@dataclass(frozen=True)
-class Order:
-    """What was asked for."""
-
-    settings: Settings
-    reading: Reading
-    max_gap: int | None
-    exclude: Any
-    sum_by: Names | None
-
-
-class Outcome(NamedTuple):
-    """The outline of what was written; and each value column's method and cells by status."""
-
-    outline: Dataset
-    methods: list[Method]
-    counts: np.ndarray
-
-
-def fill_source(source: Source, runner: Runner, order: Order, out: PathLike) -> Outcome:
-    job = _checked_job(source, order)
-    dense = order.reading.absent == "zero"
-    least = source.series if dense else source.rows / source.slots if source.table else 0
-    sizes_for = partial(Sizes.of, source, runner.budget, order.max_gap)
-    sizes_for(min(least, source.series), [order.settings.period] * len(job.outline.measures))
-    with folder_for(out) as folder:
-        shelf = source.shelve()
-        if not (dense or shelf.cells_in_slot.any()):
-            raise nothing_observed()
-        lifespans = _lifespans(source, shelf, order.reading)
-        if job.group is not None:
-            lifespans = [lifespans_in_sums(own, job.group, job.outline.time) for own in lifespans]
-        shared = runner.share(replace(job, lifespans=lifespans))
-        learned = learn_columns(shelf, job, shared, order.settings, sizes_for)
-        counts = _fill(shelf, job, shared, learned, folder)
-    names = [
-        n for n, doubt in zip(job.written.measures, learned.zeros_left_out, strict=True) if doubt
-    ]
-    blocks = len(learned.spans)
-    note = f"the slots in {blocks:,} block{'s' * (blocks > 1)}"
-    outline = replace(
-        job.written, notes=(*job.written.notes, note), warnings=tuple(map(zeros_left_out, names))
+def fill_source(
+    source: Source, runner: Runner, order: Order, destination: Destination
+) -> tuple[Outcome, np.ndarray]:
+    """Also counts the cells, by value column and status."""
+    _check(source, runner, order)
+    with destination.opened() as destination:
+        shelf, slots, facts = source.load(True)
+        outline = replace(source.outline, time=source.outline.time.during(0, slots))
+        window = order.window(outline)
+        if window.stop > slots:
+            outline = replace(outline, time=longer_axis(source.outline.time, window.stop))
+        shelf, (settings, finishing) = (
+            shelf.resized(len(outline.time.labels)),
+            order.on(outline.time),
+        )
+        job = Job(outline, finishing, source.table)
+        _refuse_empty(shelf, job)
+        lives = [_lifespans(own, outline, slots) for own in facts]
+        fit_to_rank = settings.expectile == 0.5 and all(
+            finishing.fits_a_bill(outline, x) for x in lives
+        )
+        job = replace(
+            job,
+            facts=tuple(
+                Facts(finishing.lifespans(outline, x), None, own.limits)
+                for x, own in zip(lives, facts, strict=True)
+            ),
+        )
+        shared = runner.share(job)
+        sizes_for = partial(
+            Sizes.of, replace(source, outline=outline), runner.budget, finishing.max_gap
+        )
+        learned = learn_columns(shelf, job, shared, settings, sizes_for)
+        written = _written(job, window, learned)
+        kept = KeptCells(written) if destination.keep else None
+        counts = _fill(shelf, job, shared, learned, facts, window, destination, kept)
+    names = list(outline.measures)
+    outcome = Outcome(
+        Mended(written, {}) if kept is None else kept.mended(),
+        settings,
+        dict(zip(names, learned.methods, strict=True)),
+        dict(zip(names, learned.errors, strict=True)),
+        window.ranked - window.first if fit_to_rank else None,
     )
-    return Outcome(outline, learned.methods, counts)
+    return outcome, counts
 
 
-def _checked_job(source: Source, order: Order) -> Job:
+def _check(source: Source, runner: Runner, order: Order) -> None:
     """Whatever is wrong with the options shows here, before any cell is read."""
-    outline, written, group = source.outline, source.outline, None
-    if order.sum_by is not None:
-        written, group = group_series(outline, as_names(order.sum_by))
-        written = replace(written, layout=outline.layout.summed())
-    added_columns(written)
-    job = Job(
-        outline, order.reading, source.table, [], order.max_gap, order.exclude, written, group
+    settings, finishing = order.on(source.outline.time)
+    dense = finishing.reading.absent == "zero"
+    least = source.series if dense else source.rows / source.slots if source.table else 0
+    periods = [settings.period] * len(source.outline.measures)
+    Sizes.of(source, runner.budget, finishing.max_gap, min(least, source.series), periods)
+    order.window(source.outline)
+    added_columns(_first_slot(Job(source.outline, finishing, source.table)))
+
+
+def _first_slot(job: Job) -> Dataset:
+    """A slot with nothing in it, finished, which shows the output's labels and units."""
+    chunk = job.chunk([], (0, 1))
+    zeros = np.zeros((len(chunk.keys), 1))
+    empty = Estimate(zeros, zeros, zeros, zeros.astype(np.uint8))
+    return job.finishing.finish(chunk, dict.fromkeys(chunk.measures, empty)).dataset
+
+
+def _written(job: Job, window: Window, learned: Learned) -> Dataset:
+    """The outline of the output."""
+    written, blocks = _first_slot(job), len(learned.spans)
+    doubts = zip(written.measures.items(), learned.zeros_left_out, strict=True)
+    warnings = [
+        zeros_left_out(name) for (name, _), doubt in doubts if doubt and not job.reading.counter
+    ]
+    return replace(
+        written,
+        time=job.outline.time.during(window.first, window.stop),
+        notes=(*written.notes, f"the slots in {blocks:,} block{'s' * (blocks > 1)}"),
+        warnings=(*written.warnings, *warnings),
     )
-    job.downtime((0, 1))
-    return job
 
 
-def _lifespans(source: Source, shelf: Shelf, reading: Reading) -> list[np.ndarray]:
-    time, names, lifespans = source.outline.time, list(source.outline.measures), []
-    week = 7 * DAY / time.step if time.clock else np.inf
-    for column, name in enumerate(names if source.table else []):
-        record = record_of(shelf, column, source.series, reading.absent == "zero")
-        if not record.cells.any():
+def _refuse_empty(shelf: Shelf, job: Job) -> None:
+    if not (shelf.cells_in_slot.any() or job.reading.absent == "zero"):
+        raise nothing_observed()
+    for column, name in enumerate(names := list(job.outline.measures)):
+        if len(names) > 1 and not shelf.measured_in_slot(column).any():
             raise NetmendError(f"column {name!r} has no measured value; leave it out with --values")
-        lifespans.append(record.lifespans(source.slots, reading.all_pairs, week))
-    return [] if reading.extend else lifespans
 
 
-def _fill(shelf: Shelf, job: Job, shared: Handle, learned: Learned, folder: Path) -> np.ndarray:
-    runner, spans, counts = shelf.runner, learned.spans, []
-    task = partial(fill_part, folder=folder, rows=runner.budget.piece_cells)
-    pieces = [shelf.window(*job.padded(span)) for span in spans]
-    same = ([item] * len(spans) for item in (shared, learned.plans))
-    for more in runner.map(task, pieces, spans, learned.contexts, *same):
-        counts.append(more)
-        progress.advance("blocks", len(counts), len(spans))
+def _lifespans(facts: Facts, outline: Dataset, slots: int) -> np.ndarray:
+    """On the outline's slots, of which the data has `slots`."""
+    whole = np.repeat([[0], [slots]], len(outline.keys), axis=1)
+    lifespans = whole if facts.lifespans is None else np.minimum(facts.lifespans, slots)
+    return longer_lives(lifespans, slots, len(outline.time.labels))
+
+
+def _fill(
+    shelf: Shelf,
+    job: Job,
+    shared: Handle,
+    learned: Learned,
+    facts: tuple[Facts, ...],
+    window: Window,
+    destination: Destination,
+    kept: KeptCells | None,
+) -> np.ndarray:
+    runner, spans = shelf.runner, learned.spans
+    windows = [shelf.window(*job.padded(span)) for span in spans]
+    calls = [[shared] * len(spans), windows, spans]
+    models = [learned.plans] * len(spans), learned.contexts
+    counters = [own.spans for own in facts]
+    task: Task
+    if any(own is not None for own in counters):
+        # A counter's total across a cut is shared out once the fills on both sides are known.
+        estimates = runner.derive(_estimate, *calls, *models)
+        totals = spans_of_blocks(counters, calls, estimates)
+        task, more = _finish, [estimates, totals]
+    else:
+        task, more = _estimate_and_finish, list(models)
+    chosen = [
+        n for n, (start, stop) in enumerate(spans) if start < window.stop and stop > window.first
+    ]
+    task = partial(task, window=window, destination=destination, rows=runner.budget.piece_cells)
+    counts = []
+    for count, start, cells in runner.map(
+        task, *([own[n] for n in chosen] for own in calls + more)
+    ):
+        counts.append(count)
+        if kept is not None:
+            kept.put(start - window.first, cells)
+        progress.advance("blocks", len(counts), len(chosen))
     return np.sum(counts, axis=0)
+
+
+def _estimate(
+    job: Job, pieces: list[Piece], span: Span, plans: Any, contexts: Any
+) -> tuple[Estimate, ...]:
+    measures = job.chunk(pieces, span).measures.values()
+    values, inactive = zip(*((m.values, m.inactive) for m in measures), strict=True)
+    return tuple(estimate_part(plans, contexts, values, inactive, span[0]))
+
+
+def _estimate_and_finish(
+    job: Job, pieces: list[Piece], span: Span, plans: Any, contexts: Any, **where: Any
+) -> tuple:
+    return _finish(job, pieces, span, _estimate(job, pieces, span, plans, contexts), [], **where)
+
+
+def _finish(
+    job: Job,
+    pieces: list[Piece],
+    span: Span,
+    estimates: tuple[Estimate, ...],
+    totals: list[Spans | None],
+    *,
+    window: Window,
+    destination: Destination,
+    rows: int,
+) -> tuple[np.ndarray, int, Any]:
+    """Write the block. Gives its counts, its first slot, and its cells if they are to be kept."""
+    chunk = job.chunk(pieces, span)
+    for name, spans in zip(list(chunk.measures), totals, strict=False):
+        chunk.measures[name] = replace(chunk.measures[name], spans=spans)
+    mended = job.finishing.finish(chunk, dict(zip(chunk.measures, estimates, strict=True)))
+    start, stop = max(span[0], window.first), min(span[1], window.stop)
+    mended = within(mended, start - span[0], stop - span[0])
+    destination.write(mended, start, rows)
+    return count_cells(mended), start, mended.estimates if destination.keep else None

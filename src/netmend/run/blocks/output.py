@@ -1,17 +1,26 @@
-"""The long form written in parts, which become one file or one folder once all are there."""
+"""Where filled blocks go: to parts that become one file or folder, and to cells that are kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from math import prod
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from shutil import disk_usage
+from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
+from typing import IO
 
+import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
+from netmend.models.result import Estimate
 from netmend.run.blocks.source import needs_one_piece
 from netmend.sinks.write import TEXT_FORMATS, is_stream, open_output, output_format, write_pieces
-from netmend.slots.dataset import Mended
-from netmend.sources.long import long_layout, long_matrices
+from netmend.slots.dataset import Dataset, Measure, Mended
+from netmend.slots.window import within
+from netmend.sources.long import to_long
+from netmend.sources.wide import WideLayout, to_wide
 from netmend.storage import PathLike
 
 
@@ -28,33 +37,83 @@ def check_output(target: PathLike) -> None:
         raise needs_one_piece(f"writing to {target}", "name a .parquet or .csv file, or a folder")
 
 
-@contextmanager
-def folder_for(target: PathLike) -> Iterator[Path]:
-    """A scratch folder beside the target, for `write_parts`."""
-    path = Path(target).resolve()
-    try:
-        with TemporaryDirectory(".parts", ".netmend-", path.parent, True) as scratch:
-            folder = Path(scratch, "parts")
-            folder.mkdir()
-            yield folder
-            if is_folder(target):
-                folder.replace(path)
-            else:
-                _join(sorted(folder.iterdir()), target)
-    except OSError as error:
-        raise NetmendError(f"cannot write {target}: {error.strerror or error}") from error
+@dataclass(frozen=True)
+class Destination:
+    """The output, if any, is the input's own form unless `long`. Its parts wait in `folder`."""
+
+    target: PathLike | None
+    long: bool = False
+    keep: bool = False
+    folder: Path | None = None
+
+    @contextmanager
+    def opened(self) -> Iterator["Destination"]:
+        """With a scratch folder beside the target, which appears once the block ends well."""
+        if self.target is None:
+            yield self
+            return
+        path = Path(self.target).resolve()
+        try:
+            with TemporaryDirectory(".parts", ".netmend-", path.parent, True) as scratch:
+                folder = Path(scratch, "parts")
+                folder.mkdir()
+                yield replace(self, folder=folder)
+                if is_folder(self.target):
+                    folder.replace(path)
+                else:
+                    _join(sorted(folder.iterdir()), self.target)
+        except OSError as error:
+            raise NetmendError(f"cannot write {self.target}: {error.strerror or error}") from error
+
+    def write(self, mended: Mended, first: int, rows: int) -> None:
+        """Write a block that begins at slot `first`, in files of about `rows` cells."""
+        if (folder := self.folder) is None:
+            return
+        if not folder.is_dir():
+            raise NetmendError(f"a worker cannot see {folder.parents[1]}; write to a shared folder")
+        slots, size = len(mended.dataset.time.labels), max(rows // len(mended.dataset.keys), 1)
+        wide = isinstance(mended.dataset.layout, WideLayout) and not self.long
+        for start in range(0, slots, size):
+            table = (to_wide if wide else to_long)(within(mended, start, min(start + size, slots)))
+            # The same name again, should a lost worker's block be done twice.
+            table.write_parquet(folder / f"slot-{first + start:010d}.parquet", compression="lz4")
 
 
-def write_parts(mended: Mended, first: int, folder: Path, rows: int) -> None:
-    """Write a block that begins at slot `first`, in files of about `rows` rows."""
-    if not folder.is_dir():
-        raise NetmendError(f"a worker cannot see {folder.parents[1]}; write to a shared folder")
-    dataset, matrices = mended.dataset, long_matrices(mended)
-    slots = max(rows // len(dataset.keys), 1)
-    for start in range(0, len(dataset.time.labels), slots):
-        table = long_layout(dataset).restore(dataset, matrices, slice(start, start + slots))
-        # The same name again, should a lost worker's block be done twice.
-        table.write_parquet(folder / f"slot-{first + start:010d}.parquet", compression="lz4")
+class KeptCells:
+    """A fill's matrices in temporary files, which last as long as anything refers to them."""
+
+    def __init__(self, outline: Dataset) -> None:
+        self.outline, self.shape = outline, (len(outline.keys), len(outline.time.labels))
+        self.files: dict[str, list[tuple[IO[bytes], np.dtype]]] = {}
+
+    def put(self, first: int, estimates: Mapping[str, Estimate]) -> None:
+        for name, estimate in estimates.items():
+            if name not in self.files:
+                self.files[name] = [(self._file(part.dtype), part.dtype) for part in estimate]
+            for matrix, part in zip(self._matrices(name), estimate, strict=True):
+                matrix[:, first : first + part.shape[1]] = part
+
+    def mended(self) -> Mended:
+        estimates = {name: Estimate(*self._matrices(name)) for name in self.files}
+        for file, _ in chain(*self.files.values()):
+            file.close()
+        measures = {
+            name: Measure(estimates[name].values, derived=own.derived, unit=own.unit)
+            for name, own in self.outline.measures.items()
+        }
+        return Mended(replace(self.outline, measures=measures), estimates)
+
+    def _file(self, dtype: np.dtype) -> IO[bytes]:
+        size = prod(self.shape) * dtype.itemsize
+        # Writing to a mapped file on a full disk would end the process without a word.
+        if disk_usage(gettempdir()).free < 8 * size:
+            raise NetmendError(f"{gettempdir()} is too full to keep the cells; set TMPDIR")
+        return TemporaryFile()
+
+    def _matrices(self, name: str) -> Iterator[np.ndarray]:
+        """Mapped afresh each time, so that the pages written so far leave this process."""
+        for file, dtype in self.files[name]:
+            yield np.asarray(np.memmap(file, dtype, "r+", shape=self.shape))
 
 
 def _join(parts: list[Path], target: PathLike) -> None:

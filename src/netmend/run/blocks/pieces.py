@@ -1,13 +1,14 @@
 """Cells in pieces that a runner keeps, from which any stretch of time can be fetched."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from netmend.compute.ordering import stable_order
 from netmend.run.blocks.runner import Handle, Runner, Task
 
 
@@ -34,10 +35,7 @@ class Piece(NamedTuple):
     def in_order(self) -> "Piece":
         if (self.slots[1:] >= self.slots[:-1]).all():
             return self
-        # NumPy sorts 16-bit numbers by radix.
-        low, high = self.slots.min(), self.slots.max()
-        keys = (self.slots - low).astype(np.min_scalar_type(high - low))
-        return self.pick(np.argsort(keys, kind="stable"))
+        return self.pick(stable_order(self.slots))
 
     def repeats(self, slots: int) -> np.ndarray:
         """The cells that occur again, as flat indices into series × slots."""
@@ -82,9 +80,16 @@ class Shelf:
             for p in touched.tolist() or [0]
         ]
 
-    def stretches(self) -> list[tuple[int, int]]:
-        """Time cut so that each stretch has about one piece's worth of cells."""
-        size, totals = self.runner.budget.piece_cells, np.cumsum(self.cells_in_slot)
+    def resized(self, slots: int) -> "Shelf":
+        counts = np.pad(self.cells_in_slot[:slots], (0, max(slots - len(self.cells_in_slot), 0)))
+        return replace(self, cells_in_slot=counts)
+
+    def stretches(self, least: float = 0) -> list[tuple[int, int]]:
+        """Time cut so that each stretch has about one piece's worth of cells, at `least` a slot."""
+        size, totals = (
+            self.runner.budget.piece_cells,
+            np.cumsum(np.maximum(self.cells_in_slot, least)),
+        )
         inner = np.searchsorted(totals, np.arange(size, totals[-1], size)) + 1
         cuts = np.unique([0, *inner, len(totals)]).tolist()
         return list(pairwise(cuts))

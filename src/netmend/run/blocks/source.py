@@ -2,23 +2,41 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from netmend.cells import Cells
 from netmend.errors import NetmendError
 from netmend.run.blocks.pieces import Shelf
 from netmend.slots.dataset import Dataset
 
 
+class Shelved(NamedTuple):
+    """The cells, and what else is known of each value column, if it was slotted.
+
+    Slotting shows which slot is the last, so `slots` may be one less than the outline's.
+    """
+
+    cells: Shelf
+    slots: int
+    facts: tuple[Any, ...] = ()
+
+
 @dataclass(frozen=True)
 class Source:
-    """`outline` has the labels, and measures of no slots. `shelve` reads the cells.
+    """`outline` has the labels, and measures of no slots. It can give `rows` cells at most.
 
-    `rows` is the most cells that it can give. In a `table`, series have lifespans.
+    `load` reads the cells, with their facts if asked. In a `table`, series have lifespans.
     """
 
     outline: Dataset
     rows: int
     table: bool
-    shelve: Callable[[], Shelf]
+    load: Callable[[bool], Shelved]
+
+    def shelve(self) -> Shelf:
+        return self.load(False).cells
 
     @property
     def series(self) -> int:
@@ -27,6 +45,17 @@ class Source:
     @property
     def slots(self) -> int:
         return len(self.outline.time.labels)
+
+
+def is_lazy(data: Any) -> bool:
+    """Whether this is a Dask array, bare or in xarray."""
+    return hasattr(data, "__dask_graph__") and data.__dask_graph__() is not None
+
+
+def is_array(data: Any) -> bool:
+    return isinstance(data, np.ndarray | Cells) or (
+        hasattr(data, "chunks") and hasattr(data, "ndim")
+    )
 
 
 def needs_one_piece(what: str, remedy: str) -> NetmendError:

@@ -1,42 +1,17 @@
 """Which slot of a stream a time belongs to."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from netmend.errors import NetmendError
 from netmend.parsing.durations import SECOND
-from netmend.parsing.options import Reading
 from netmend.slots.dataset import TimeAxis
 from netmend.slots.steps import find_step
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TIMES_TO_SETTLE = 8
 MAX_JUMP = 1_000_000  # Slots.
-
-
-def as_tick(time: Any, reading: Reading) -> tuple[int, bool]:
-    """A time in microseconds, and whether it is a date and not a slot's number."""
-    if isinstance(time, Integral) and abs(int(time)) < 10**11:
-        return int(time) * SECOND, int(time) >= 10**8
-    if isinstance(time, np.datetime64):
-        time = time.astype("M8[us]").item()
-    if isinstance(time, datetime) and time == time and (time.tzinfo or not reading.timezone):
-        aware = time if time.tzinfo else time.replace(tzinfo=UTC)
-        return (aware - EPOCH) // timedelta(microseconds=1), True
-    import polars as pl
-
-    from netmend.parsing.stamps import parse_stamps
-
-    if isinstance(time, str | float | date | Integral | np.floating):
-        with suppress(TypeError, OverflowError):
-            stamps = parse_stamps(pl.DataFrame({"time": [time]}), "time", reading)
-            return int(stamps.ticks[0]), stamps.clock
-    raise NetmendError(f"time must be a date and time or a slot's number, not {time!r}")
 
 
 @dataclass

@@ -1,12 +1,14 @@
 """Rows of CSV or JSON Lines, read as they arrive."""
 
 import codecs
+import os
 import re
 import select
 import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 import polars as pl
@@ -15,7 +17,7 @@ from netmend.errors import NetmendError
 from netmend.parsing.columns import LINE, data_columns
 from netmend.parsing.options import Reading
 from netmend.sources.files import delimited, json_lines
-from netmend.sources.files.paths import COMPRESSORS, RawFile, format_of
+from netmend.sources.files.paths import COMPRESSORS, DAMAGE, RawFile, format_of
 
 BYTES_AT_ONCE = 2**20
 GROWTH = 8  # Each piece costs some milliseconds, so those after the first are this much larger.
@@ -29,7 +31,7 @@ class RowReader:
     def __init__(self, path: str, reading: Reading) -> None:
         self.path, self.reading = path, reading
         self.name = "standard input" if path == "-" else path
-        self.live = path == "-" or not Path(path).is_file()
+        self.live = not S_ISREG((os.fstat(0) if path == "-" else Path(path).stat()).st_mode)
         self.kind = reading.format or format_of(path)
         if self.kind not in (None, "csv", "tsv", "jsonl"):
             raise NetmendError(
@@ -53,11 +55,11 @@ class RowReader:
         if text.strip():
             yield self._parse(text)
 
-    def would_wait(self) -> bool:
-        """Whether the input has nothing more for now."""
+    def would_wait(self, seconds: float = 0) -> bool:
+        """Whether the input has nothing more for this long."""
         if not self.live or sys.platform == "win32":
             return self.live
-        return self.file.closed or not select.select([self.file], [], [], 0)[0]
+        return self.file.closed or not select.select([self.file], [], [], seconds)[0]
 
     def _pieces(self) -> Iterator[str]:
         opener: Any = COMPRESSORS.get(Path(self.path).suffix.lower())
@@ -74,7 +76,7 @@ class RowReader:
             raise NetmendError(
                 f"cannot read {self.name} as {self.reading.encoding} text; see --encoding"
             ) from error
-        except (OSError, EOFError) as error:
+        except DAMAGE as error:
             cause = getattr(error, "strerror", None) or error
             raise NetmendError(f"cannot read {self.name}: {cause}") from error
 

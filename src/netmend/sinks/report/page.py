@@ -6,11 +6,10 @@ from importlib.resources import files
 
 import numpy as np
 
-from netmend.api.filled import Filled
 from netmend.models.result import Accuracy, Estimate
 from netmend.sinks.report import charts
 from netmend.sinks.summary import ColumnSummary, Summary
-from netmend.slots.dataset import Dataset
+from netmend.slots.dataset import Dataset, Mended
 from netmend.status import WORDS, Status
 from netmend.storage import PathLike, atomic_path
 
@@ -18,16 +17,16 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _LARGEST_SERIES, _LISTED, _COLUMNS = 6, 10, 8
 
 
-def write_report(filled: Filled, path: PathLike, title: str = "") -> None:
-    page = render(filled, title)
+def write_report(mended: Mended, summary: Summary, path: PathLike, title: str = "") -> None:
+    page = render(mended, summary, title)
     with atomic_path(path) as scratch:
         scratch.write_text(page, "utf-8", errors="replace")
 
 
-def render(filled: Filled, title: str = "") -> str:
-    summary, dataset = filled.summary, filled.mended.dataset
+def render(mended: Mended, summary: Summary, title: str = "") -> str:
+    dataset = mended.dataset
     body = [f"<h1>{escape(title or 'netmend report')}</h1>", _introduction(summary)]
-    for name, estimate in list(filled.mended.estimates.items())[:_COLUMNS]:
+    for name, estimate in list(mended.estimates.items())[:_COLUMNS]:
         if len(summary.columns) > 1:
             body.append(f"<h1>{escape(name)}</h1>")
         column = summary.columns[name]

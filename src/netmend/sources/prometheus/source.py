@@ -11,10 +11,11 @@ import numpy as np
 from netmend.errors import NetmendError
 from netmend.parsing.durations import DAY, SECOND, parse_duration
 from netmend.parsing.options import Reading
-from netmend.run.live.clock import as_tick
-from netmend.slots.crop import crop
 from netmend.slots.dataset import Dataset
+from netmend.slots.moments import as_tick
+from netmend.slots.window import cropped
 from netmend.sources.prometheus.client import Client
+from netmend.sources.prometheus.credentials import Headers
 from netmend.sources.prometheus.samples import Samples, fetch
 from netmend.sources.prometheus.scrapes import is_counter, metric_name, slot_length
 from netmend.sources.prometheus.selector import checked_selector
@@ -42,6 +43,8 @@ class Prometheus:
         ca_file: The certificates to trust, in place of the system's.
         timeout: The seconds that one request may take.
         retries: How often a request is repeated while the server is down or busy.
+        header: More headers, such as a tenant's: a mapping, or lines like "X-Scope-OrgID: team".
+            "@FILE" reads them from a file.
     """
 
     def __init__(
@@ -58,8 +61,11 @@ class Prometheus:
         ca_file: PathLike | None = None,
         timeout: float = 60,
         retries: int = 3,
+        header: Headers = (),
     ) -> None:
-        self.client = Client(url, token_file, user, password_file, ca_file, timeout, retries)
+        self.client = Client(
+            url, token_file, user, password_file, ca_file, timeout, retries, header
+        )
         self.selector = checked_selector(query)
         self.start, self.end, self.name = start, end, name
 
@@ -87,7 +93,9 @@ class Prometheus:
         if len(wanted) < len(samples.labels):
             samples = samples.where(np.array([x in wanted for x in samples.labels])[samples.series])
         # A slot that is still being scraped would seem to have gaps.
-        dataset = crop(self.to_dataset(samples, step, reading), start, min(end, now - step))
+        dataset = self.to_dataset(samples, step, reading)
+        ends = [start, max(start, min(end, now - step))]
+        dataset = cropped(dataset, *np.searchsorted(dataset.time.ticks, ends).tolist())
         if not len(dataset.time.labels):
             raise NetmendError("the range holds no whole slot; lengthen it, or shorten --step")
         return dataset

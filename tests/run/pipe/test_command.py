@@ -140,7 +140,7 @@ def test_finer_rows_are_combined_into_a_given_step(run):
         (lambda rows: [*rows[:200], f"{stamp(30)},n0,n0,many\n", *rows[200:]], [], "line 202"),
         (lambda rows: [*rows[:200], "1,2\n"], [], "line 202"),
         (lambda rows: [], [], "no rows"),
-        (list, ["--counter"], "netmend fill"),
+        (list, ["--all-pairs"], "netmend fill"),
         (list, ["--sgd-step", "1"], "only the sgd"),
         (list, ["--checkpoint", "in.csv"], "different files"),
     ],

@@ -4,17 +4,22 @@ import json
 import logging
 from dataclasses import asdict
 from datetime import timedelta
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
+from netmend.api.serve.survey import Survey
 from netmend.api.stream import Stream
 from netmend.errors import NetmendError
 from netmend.models.online.settings import MAX_VALUE
 from netmend.models.result import Estimate
 from netmend.parsing.durations import SECOND
-from netmend.run.serve.survey import Survey
+from netmend.sinks.exposition import Latest
+from netmend.slots.lifespans import recently_retired
+from netmend.slots.sums import sum_groups
 from netmend.sources.prometheus.samples import NAME, Labels
+from netmend.status import Status
 from netmend.storage import PathLike
 
 # Unless told otherwise, a series turns inactive after the longer of these two silences.
@@ -22,14 +27,6 @@ PATIENCE, PATIENCE_SLOTS = 3600 * SECOND, 30
 log = logging.getLogger("netmend.serve")
 
 Name = tuple[str, str, str]
-
-
-class Latest(NamedTuple):
-    """The last slot learned, with an entry for each series. `ages` are in seconds."""
-
-    labels: list[dict[str, str]]
-    estimate: Estimate
-    ages: np.ndarray
 
 
 class Learner:
@@ -60,6 +57,8 @@ class Learner:
         stream = Stream.load(path)
         if "survey" not in stream.metadata:
             raise NetmendError(f"{path} is not a checkpoint of netmend serve; name another file")
+        if "interval" in stream.metadata["survey"]:
+            _from_format_1(stream)
         for option, was in stream.metadata["asked"].items():
             if asked.get(option) != was:
                 flag = "--" + option.replace("_", "-")
@@ -79,27 +78,28 @@ class Learner:
 
     @property
     def tick(self) -> int | None:
-        """The end of the last slot learned."""
+        """The time of the last slot learned."""
         time = self.stream.time
         return None if time is None else int(time.astype("M8[us]").astype(np.int64))
 
-    def admit(self, labels: list[Labels]) -> dict[int, Name]:
-        """The name of each series, by its number, that the stream has or has room for."""
+    def admit(self, labels: list[Labels], measured: np.ndarray) -> dict[int, Name]:
+        """By number, the name of each `measured` series that the stream has or has room for."""
         self._names = {own: self._names.get(own) or self._name(own) for own in labels}
         known, admitted = set(self.stream.series), {}
-        for number, (own, name) in enumerate(self._names.items()):
+        wanted = list(compress(enumerate(self._names.items()), measured))
+        for number, (own, name) in wanted:
             # A selector with no name in it may come to match another metric.
             if dict(own).get(NAME, self.survey.metric) == self.survey.metric and (
                 name in known or len(known) < self.max_series
             ):
                 known.add(name)
                 admitted[number] = name
-        if len(admitted) < len(labels) and not self.refused:
+        if len(admitted) < len(wanted) and not self.refused:
             log.warning(
                 "%d series are left out, being past --max-series or of another metric.",
-                len(labels) - len(admitted),
+                len(wanted) - len(admitted),
             )
-        self.refused = len(labels) - len(admitted)
+        self.refused = len(wanted) - len(admitted)
         return admitted
 
     def learn(self, tick: int, names: dict[int, Name], values: np.ndarray) -> None:
@@ -130,6 +130,30 @@ class Learner:
         pair = [{key: rest.pop(key)} if key in rest else {} for key in self.survey.keys[:2]]
         first, last = [*pair, {}, {}][:2]
         return json.dumps(first), json.dumps(rest), json.dumps(last)
+
+
+def summed(latest: Latest, keys: list[str]) -> Latest:
+    """The sums over every label but `keys`. A sum is as old as its oldest active member."""
+    numbers: dict[tuple[tuple[str, str], ...], int] = {}
+    kept = (tuple((key, own[key]) for key in keys if key in own) for own in latest.labels)
+    group = np.array([numbers.setdefault(own, len(numbers)) for own in kept])
+    missed = recently_retired(latest.estimate.status, latest.ages, SECOND)
+    estimate = sum_groups(latest.estimate, group, None, missed)
+    active = latest.estimate.status != Status.INACTIVE
+    oldest, newest = np.zeros(len(numbers)), np.full(len(numbers), np.inf)
+    np.maximum.at(oldest, group[active], latest.ages[active])
+    np.minimum.at(newest, group, latest.ages)
+    return Latest(list(map(dict, numbers)), estimate, np.maximum(oldest, newest))
+
+
+def _from_format_1(stream: Stream) -> None:
+    """Its slots lay on round times, and one of several scrapes bore the time of its end."""
+    old = stream.metadata["survey"]
+    binned = old["step"] > 1.25 * old["interval"]
+    stream.metadata["survey"] = {key: old[key] for key in old.keys() - {"interval"}}
+    stream.metadata["survey"] |= {"origin": 0, "poll": old["interval"], "binned": binned}
+    if binned and not old["counter"] and stream.time is not None:
+        stream._core.clock.tick -= old["step"]
 
 
 def _labels_of(name: Name) -> dict[str, str]:

@@ -7,11 +7,12 @@ import numpy as np
 from netmend.errors import NetmendError
 from netmend.parsing.durations import DAY, SECOND
 from netmend.parsing.options import Reading
+from netmend.slots.grid import Grid
+from netmend.slots.slotter import Slotter
 from netmend.sources.prometheus.samples import Samples
 from netmend.sources.prometheus.scrapes import (
     STEADY_WAITS,
     metric_name,
-    scrape_interval,
     slot_length,
 )
 from netmend.sources.prometheus.source import Prometheus
@@ -22,14 +23,24 @@ _MOST_SAMPLES = 2_000_000
 
 @dataclass(frozen=True)
 class Survey:
-    """`interval` is that of the scrapes. `keys` lists the labels, shared ones first."""
+    """The first four are the `Grid`'s. `keys` lists the labels, shared ones first.
 
-    metric: str
+    These names are the keys of a checkpoint.
+    """
+
+    origin: int
     step: int
-    interval: int
+    poll: int
+    binned: bool
+    metric: str
     counter: bool
     keys: list[str]
     samples_in_slot: int
+
+    @property
+    def slotter(self) -> Slotter:
+        grid = Grid(self.origin, self.step, self.poll, self.binned)
+        return Slotter(grid, [self.metric] * self.counter)
 
 
 def survey(source: Prometheus, reading: Reading, now: int, max_series: int) -> Survey:
@@ -41,10 +52,13 @@ def survey(source: Prometheus, reading: Reading, now: int, max_series: int) -> S
     _check_count(recent, max_series)
     dataset = source.to_dataset(samples, step, reading)
     (measure,) = dataset.measures.values()
-    interval = min(scrape_interval(samples) or step, step)
-    keys = [mode.name for mode in dataset.modes]
-    in_slot = max(len(recent.ticks) // 2, len(recent.labels) * step // interval)
-    return Survey(metric, step, interval, measure.spans is not None, keys, in_slot)
+    grid, keys = dataset.time.grid, [mode.name for mode in dataset.modes]
+    assert grid is not None
+    in_slot = max(len(recent.ticks) // 2, len(recent.labels) * step // grid.poll)
+    counter = measure.spans is not None
+    return Survey(
+        dataset.time.start % step, step, grid.poll, grid.binned, metric, counter, keys, in_slot
+    )
 
 
 def _latest_samples(source: Prometheus, now: int) -> Samples:

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from netmend.api.serve.intake import Intake
+from netmend.api.serve.learner import Learner, summed
+from netmend.api.serve.survey import survey
 from netmend.errors import NetmendError, check_whole
 from netmend.parsing.durations import SECOND, parse_duration, show_duration
 from netmend.parsing.options import Reading, listed
-from netmend.run.serve.learner import Learner
-from netmend.run.serve.slots import lookback, to_slots
-from netmend.run.serve.survey import survey
 from netmend.run.shutdown import Shutdown, Stop
-from netmend.sinks.exposition import Exporter, summed
+from netmend.sinks.exposition import Exporter
 from netmend.sinks.openmetrics import metric_name
 from netmend.sources.prometheus.client import Unavailable
-from netmend.sources.prometheus.samples import fetch
 from netmend.sources.prometheus.source import Prometheus, present
 
 BATCH_SLOTS, BATCH_SAMPLES = 1024, 500_000  # The most in one poll, while catching up.
@@ -49,12 +50,14 @@ class Service:
         self.exporter, self.shutdown = Exporter(), Shutdown()
         self.learner = self._learner()
         self.step = self.learner.survey.step
-        # A sample bears the time at which its scrape began, and a scrape may last a whole step.
-        self.delay = self.step if options.delay is None else _length(options.delay, "--delay")
+        # A sample bears the time at which its scrape began, and a scrape may last a whole interval.
+        found = self.learner.survey
+        delay = found.poll if options.delay is None else _length(options.delay, "--delay")
+        self.delay = found.slotter.horizon + delay
         self.name = self._name()
-        # `done` is the end of the last slot dealt with.
+        # `done` is the time of the last slot dealt with.
         self.done = self.learner.tick or self._due() - max(history // self.step, 1) * self.step
-        self._samples_in_slot = 0  # In the last poll.
+        self.intake = Intake(source, found, self.done // self.step + 1)
         self._saved, self._saved_at = self.learner.tick, -float("inf")
         self._publish()
 
@@ -68,16 +71,13 @@ class Service:
                 self.save()
 
     def poll(self, until: int) -> None:
-        """Learn the next batch of the slots that end by `until`."""
-        began, first = time.perf_counter(), self.done + self.step
-        found = self.learner.survey
-        room = BATCH_SAMPLES // max(found.samples_in_slot, self._samples_in_slot)
+        """Learn the next batch of the slots up to the time `until`."""
+        began, first = time.perf_counter(), self.done // self.step + 1
+        room = BATCH_SAMPLES // max(self.intake.samples_in_slot, 1)
         count = min((until - self.done) // self.step, max(room, 1), BATCH_SLOTS)
-        after, last = first - lookback(self.step), self.done + count * self.step + self.step // 2
-        samples = fetch(self.source.client, self.source.selector, after, last, last - after)
-        self._samples_in_slot = len(samples.ticks) * self.step // (last - after)
-        names = self.learner.admit(samples.labels)
-        for values in to_slots(samples, first, count, self.step, found.interval, found.counter):
+        slots = self.intake.slots(first, first + count)
+        names = self.learner.admit(list(self.intake.labels), ~np.isnan(slots).all(axis=0))
+        for values in slots:
             with self.shutdown.deferred():
                 self.learner.learn(self.done + self.step, names, values)
                 self.done += self.step
@@ -114,8 +114,9 @@ class Service:
                 proven, complaint = True, None
 
     def _due(self) -> int:
-        """The end of the latest slot whose samples are all in."""
-        return (present() - self.delay) // self.step * self.step
+        """The time of the latest slot whose samples are all in."""
+        latest = present() - self.delay
+        return latest - (latest - self.learner.survey.origin) % self.step
 
     def _learner(self) -> Learner:
         options = self.options

@@ -1,0 +1,39 @@
+"""Fill a data set as one chunk."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from netmend.errors import NetmendError
+from netmend.models.batch.recover import recover_columns
+from netmend.run.order import Order, Outcome
+from netmend.slots.dataset import Dataset
+from netmend.slots.lifespans import living
+from netmend.slots.window import lengthened, within
+
+
+def fill_dataset(dataset: Dataset, order: Order) -> Outcome:
+    first, stop, ranked = order.window(dataset)
+    if stop > len(dataset.time.labels):
+        dataset = lengthened(dataset, stop)
+    settings, finishing = order.on(dataset.time)
+    measures, fit_to_rank = dict(dataset.measures), settings.expectile == 0.5
+    for name, measure in dataset.measures.items():
+        if len(measures) > 1 and np.isnan(measure.values).all():
+            raise NetmendError(f"column {name!r} has no measured value; leave it out with --values")
+        if measure.lifespans is not None:
+            lifespans = finishing.lifespans(dataset, measure.lifespans)
+            fit_to_rank &= finishing.fits_a_bill(dataset, measure.lifespans)
+            if not np.array_equal(lifespans, measure.lifespans):
+                measures[name] = living(measure, lifespans)
+    chunk = finishing.prepare(replace(dataset, measures=measures))
+    columns, inactive = zip(*((m.values, m.inactive) for m in chunk.measures.values()), strict=True)
+    recoveries = dict(
+        zip(measures, recover_columns(columns, chunk.coords, settings, inactive), strict=True)
+    )
+    estimates = {name: own.estimate for name, own in recoveries.items()}
+    methods = {name: own.method for name, own in recoveries.items()}
+    errors = {name: own.errors for name, own in recoveries.items()}
+    del recoveries
+    mended = within(finishing.finish(chunk, estimates), first, stop)
+    return Outcome(mended, settings, methods, errors, ranked - first if fit_to_rank else None)

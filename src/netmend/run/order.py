@@ -1,0 +1,55 @@
+"""What a fill is asked for, and what comes of it, in memory and in blocks alike."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from netmend.models.error_table import ErrorTable
+from netmend.models.result import Method
+from netmend.models.settings import FillSettings
+from netmend.parsing.durations import SECOND
+from netmend.slots.dataset import Dataset, Mended, TimeAxis
+from netmend.slots.finish import Finishing
+from netmend.slots.lengths import Length, in_slots
+from netmend.slots.window import Window
+
+
+@dataclass(frozen=True)
+class Order:
+    """The times and lengths are as the user gave them, since they wait for the data's slots."""
+
+    settings: FillSettings
+    finishing: Finishing
+    period: Length | None = None
+    max_gap: Length | None = None
+    start: Any = None
+    end: Any = None
+
+    def window(self, dataset: Dataset) -> Window:
+        return Window.of(dataset, self.start, self.end, self.finishing.reading)
+
+    def on(self, time: TimeAxis) -> tuple[FillSettings, Finishing]:
+        period = time.period if self.period is None else in_slots(self.period, time, "period")
+        settings = replace(
+            self.settings,
+            period=period if period is not None and period < len(time.labels) else None,
+            slot_seconds=time.step / SECOND if time.clock else None,
+            clock_changes=time.clock_changes,
+        )
+        max_gap = None if self.max_gap is None else in_slots(self.max_gap, time, "max_gap")
+        return settings, replace(self.finishing, max_gap=max_gap)
+
+    def for_ranking(self) -> "Order":
+        """A percentile takes fills that lean neither way, in every slot of a series' life."""
+        settings = replace(self.settings, expectile=0.5)
+        return replace(self, settings=settings, finishing=replace(self.finishing, bill=True))
+
+
+class Outcome(NamedTuple):
+    """`methods` and `errors` go by value column. `ranked` is the first slot that percentiles take,
+    or None if they need the fill `for_ranking`."""
+
+    mended: Mended
+    settings: FillSettings
+    methods: dict[str, Method]
+    errors: dict[str, ErrorTable]
+    ranked: int | None

@@ -1,0 +1,101 @@
+"""Fills held to what a counter gained across a gap."""
+
+import numpy as np
+
+from netmend.models.result import Estimate
+from netmend.models.runs import run_cells
+from netmend.slots.counters.readings import TOP
+from netmend.slots.dataset import Measure, Spans
+from netmend.slots.limits import at_cells
+from netmend.status import Status
+
+TURNS = 3  # on either side of the likeliest, that a counter may have made unseen
+REBOOTS = 0.1  # the share of gaps that hide a reset
+CONVINCING = 0.9
+ROUNDS = 20
+
+
+def span_sums(estimate: Estimate, measure: Measure, spans: Spans) -> np.ndarray:
+    """Shape (5, spans): the sums of the fills, of each bound, of the maximum, and of unknown cells.
+
+    They add up over the parts of a span.
+    """
+    cells, span = _cells(estimate, spans)
+    parts = [part.ravel()[cells] for part in estimate[:3]]
+    parts.append(at_cells(measure.maximum, cells, estimate.values.shape, np.inf))
+    sums = [np.bincount(span, part, len(spans.total)) for part in parts]
+    cells, span = _cells(estimate, spans, active=False)
+    unknown = np.bincount(
+        span, at_cells(measure.unknown, cells, estimate.values.shape, 0), len(spans.total)
+    )
+    return np.array([*sums, unknown])
+
+
+def likely_totals(spans: Spans, sums: np.ndarray) -> np.ndarray:
+    """Each span's total, or NaN where that cannot be told.
+
+    The turns that a 32-bit counter made unseen, and a reset, are weighed by what the fills expect.
+    """
+    totals = np.where(sums[4] > 0, np.nan, spans.total)
+    doubtful = np.flatnonzero(spans.wraps & (totals > 0))
+    expected, lower, upper, most = (own[doubtful, None] for own in sums[:4])
+    expected, rest = np.maximum(expected, 1), totals[doubtful, None] % TOP
+    nearest = np.rint((expected - rest) / TOP)
+    rivals = rest + TOP * (np.maximum(nearest, TURNS) + np.arange(-TURNS, TURNS + 1))
+    # Student's t with three degrees of freedom, on the logarithm of the total.
+    spread = np.maximum(np.log1p((upper - lower) / expected / 2) / 2, 0.02)
+    sizes = np.maximum(rivals, 1)
+    weights = 0.37 * (1 + np.log(sizes / expected) ** 2 / spread**2 / 3) ** -2 / (spread * sizes)
+    weights *= rivals <= 1.02 * most
+    # After a reset, any count up to the gap's traffic is as likely as another.
+    ample = np.maximum(upper, expected)[:, 0]
+    reset = REBOOTS * (spans.restart[doubtful] <= ample) / ample
+    convincing = weights.max(axis=1, initial=0) > CONVINCING * (weights.sum(axis=1) + reset)
+    best = rivals[np.arange(len(rivals)), weights.argmax(axis=1)]
+    totals[doubtful] = np.where(convincing, best, np.nan)
+    return totals
+
+
+def hold_to_totals(estimate: Estimate, measure: Measure, spans: Spans) -> Estimate:
+    """Scale the fills in each span to add up to its total, within the limits if they allow it.
+
+    Inactive cells take no share.
+    """
+    totals = likely_totals(spans, span_sums(estimate, measure, spans))
+    spans = spans._replace(total=totals).pick(~np.isnan(totals))
+    cells, span = _cells(estimate, spans)
+    values, lower, upper = (np.array(part, order="C") for part in estimate[:3])
+    before, total = values.ravel()[cells].astype(float), spans.total[span]
+
+    def in_span(numbers: np.ndarray) -> np.ndarray:
+        return np.bincount(span, numbers)[span]
+
+    low = np.maximum(at_cells(measure.minimum, cells, values.shape, 0), 0)
+    high = at_cells(measure.maximum, cells, values.shape, np.inf)
+    # The counter is a measurement, so it outranks limits that it cannot meet.
+    low, high = low * (in_span(low) <= total), np.where(in_span(high) >= total, high, np.inf)
+    after = np.clip(before, low, high)
+    for _ in range(ROUNDS):
+        if not (np.abs(lack := total - in_span(after)) > 1e-12 * total).any():
+            break
+        shares = np.where(lack > 0, after * (after < high), after - low)
+        # Where every fill that can rise is zero, they share evenly.
+        shares = np.where(in_span(shares) > 0, shares, after < high)
+        after = np.clip(after + lack * shares / np.maximum(in_span(shares), 1e-300), low, high)
+    stretch = np.maximum(np.divide(after, before, out=np.ones_like(after), where=before > 0), 1)
+    values.ravel()[cells] = after
+    for bound in (lower.ravel(), upper.ravel()):
+        moved = after + (bound[cells] - before) * stretch
+        bound[cells] = np.clip(moved, low, np.maximum(np.minimum(high, total), after))
+    alone = cells[in_span(np.ones(len(span))) == 1]
+    lower.ravel()[alone] = upper.ravel()[alone] = values.ravel()[alone]
+    return Estimate(values, lower, upper, estimate.status)
+
+
+def _cells(estimate: Estimate, spans: Spans, active: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of the spans' cells, and the span of each."""
+    lengths = spans.stop - spans.first
+    starts = np.multiply(spans.series, estimate.values.shape[1], dtype=np.int64) + spans.first
+    cells, span = run_cells(starts, lengths), np.repeat(np.arange(len(lengths)), lengths)
+    kept = (estimate.status.ravel()[cells] != Status.INACTIVE) == active
+    return cells[kept], span[kept]
