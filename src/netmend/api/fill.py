@@ -10,7 +10,8 @@ from netmend.models.settings import FillSettings
 from netmend.parsing.options import Names
 from netmend.run.memory import fill_dataset
 from netmend.run.order import Order
-from netmend.sinks.write import check_target, output_format
+from netmend.sinks.write import check_target, output_format, wants_copies
+from netmend.slots.dataset import Dataset
 from netmend.slots.finish import Finishing
 from netmend.slots.lengths import Length
 from netmend.sources.files.paths import expand
@@ -59,7 +60,8 @@ def fill(
         start, end: The slots to return and rank, up to but not including the end. All the data
             is learned from. An end past the data, such as "+7d", asks for a forecast.
         out: A file to write the result to, in the format that its name asks for. For Parquet
-            files and arrays, a name with no ending asks for a folder of Parquet files.
+            files and arrays, a name with no ending asks for a folder of Parquet files. For RRD
+            files, a folder gets mended copies.
         long: Whether a wide table is written long, with bounds and status.
         overwrite: Whether `out` may replace the input.
         memory: The budget ("4GB"). Parquet files and arrays that need more are filled block by
@@ -77,6 +79,12 @@ def fill(
     )
     if out is not None:
         check_target(out, expand(data) if is_paths(data) else (), overwrite)
+    if out is not None and is_paths(data) and wants_copies(out, expand(data)):
+        from netmend.api.fill_rrd import mend_copies
+
+        if sum_by is not None or rate or bill:
+            raise NetmendError("copies of RRD files take no --sum-by, --rate, --start or --end")
+        return mend_copies(data, finishing.reading, out, partial(_in_memory, order=order))
     if may_need_blocks(data, finishing.reading, resources := Resources(memory, client)):
         from netmend.api.fill_blocks import fill_if_too_large
 
@@ -84,10 +92,13 @@ def fill(
             return filled
     if out is not None:
         output_format(out)
-    dataset = as_dataset(data, finishing.reading)
-    filled = Filled.of(
-        fill_dataset(dataset, order), partial(fill_dataset, dataset, order.for_ranking())
-    )
+    filled = _in_memory(as_dataset(data, finishing.reading), order)
     if out is not None:
         filled.save(out, long=long)
     return filled
+
+
+def _in_memory(dataset: Dataset, order: Order) -> Filled:
+    return Filled.of(
+        fill_dataset(dataset, order), partial(fill_dataset, dataset, order.for_ranking())
+    )

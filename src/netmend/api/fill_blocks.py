@@ -49,5 +49,7 @@ def fill_if_too_large(
             return fill_source(source, runner, order.for_ranking(), Destination(None, keep=True))[0]
 
     filled = Filled.of(outcome, again) if keep else Written.of(outcome._replace(ranked=None), again)
-    filled.summary = summarise(outcome.mended, outcome.settings, outcome.methods, counts)
+    filled.summary = summarise(
+        outcome.mended, outcome.settings, outcome.methods, outcome.members, counts
+    )
     return filled

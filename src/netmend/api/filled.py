@@ -34,12 +34,14 @@ class Filled:
     ) -> None:
         self.mended = mended
         self._settings, self._methods, self._errors = settings, methods, errors
+        self._members = mended.dataset
         self._rank: Callable[[], Outcome] | None = None
 
     @classmethod
     def of(cls, outcome: Outcome, again: Callable[[], Outcome]) -> "Filled":
         """`again` makes the fill that percentiles take, should it not be this one."""
         filled = cls(*outcome[:4])
+        filled._members = outcome.members
         filled._rank = cache(again) if outcome.ranked is None else lambda: outcome
         return filled
 
@@ -64,7 +66,7 @@ class Filled:
     @cached_property
     def summary(self) -> Summary:
         """What was done, and the error to expect beside interpolation's."""
-        return summarise(self.mended, self._settings, self._methods)
+        return summarise(self.mended, self._settings, self._methods, self._members)
 
     def to_table(self) -> Any:
         """The long form with bounds and status: pandas for pandas or xarray input, else Polars."""
@@ -87,7 +89,7 @@ class Filled:
         check_fraction("the quantile", q)
         if self._rank is None:
             raise NetmendError("a stream's result keeps no quantiles")
-        mended, settings, _, errors, first = self._rank()
+        mended, settings, _, errors, first, _ = self._rank()
         mended = within(mended, first or 0, len(mended.dataset.time.labels))
         columns: dict[str, np.ndarray] = {}
         for name, estimate in mended.estimates.items():

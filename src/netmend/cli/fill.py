@@ -70,7 +70,7 @@ def _data_and_window(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
 
 def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
     """Where the filled data goes: to standard output, if nothing else was asked for."""
-    from netmend.sinks.write import check_target, output_format
+    from netmend.sinks.write import check_target, output_format, wants_copies
     from netmend.sources.files.paths import expand
 
     if args.percentile is not None and not 0 < args.percentile < 100:
@@ -84,7 +84,7 @@ def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
         raise NetmendError("-o and --report name the same file; give each its own")
     for target in targets:
         check_target(target, expand(files), args.overwrite)
-    if output is not None and Path(output).suffix:
+    if output is not None and Path(output).suffix and not wants_copies(output, expand(files)):
         output_format(output)
     return output
 

@@ -46,10 +46,11 @@ class Order:
 
 class Outcome(NamedTuple):
     """`methods` and `errors` go by value column. `ranked` is the first slot that percentiles take,
-    or None if they need the fill `for_ranking`."""
+    or None if they need the fill `for_ranking`. `members` has the labels from before any sums."""
 
     mended: Mended
     settings: FillSettings
     methods: dict[str, Method]
     errors: dict[str, ErrorTable]
     ranked: int | None
+    members: Dataset

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,18 +11,29 @@ from netmend.models.online.settings import StreamSettings
 from netmend.models.result import Accuracy, Method
 from netmend.models.settings import Settings
 from netmend.parsing.durations import show_duration
-from netmend.slots.dataset import Mended
+from netmend.slots.dataset import Dataset, Mended
 from netmend.status import WORDS
 from netmend.wording import worded
+
+CLOSE = 0.9  # the strength from which the text mentions relatives
+
+
+class Relative(NamedTuple):
+    """A series, in one of the value columns. `strength` is the correlation of the two's changes."""
+
+    series: str
+    column: str
+    strength: float
 
 
 @dataclass(frozen=True)
 class ColumnSummary:
-    """One value column: its cells by status, and how they were filled."""
+    """One value column: its cells by status, how they were filled, and each series' relatives."""
 
     cells: dict[str, int]
     method: Method
     unit: str | None = None
+    relatives: dict[str, list[Relative]] = field(default_factory=dict, repr=False)
 
     def lines(self, interval: float, streamed: bool = False) -> list[str]:
         total = sum(self.cells.values())
@@ -42,6 +53,12 @@ class ColumnSummary:
             )
         elif self.cells["filled"]:
             lines.append("There is too little data to measure the error of the fills.")
+        if close := {
+            name: own[0] for name, own in self.relatives.items() if abs(own[0].strength) >= CLOSE
+        }:
+            name, closest = max(close.items(), key=lambda pair: abs(pair[1].strength))
+            other = f"its {closest.column}" if closest.series == name else closest.series
+            lines.append(f"{len(close):,} series closely follow another, as {name} does {other}.")
         if self.method.unseen_error is not None:
             lines.append(
                 f"Expected error in series never measured: {self.method.unseen_error:.0%}."
@@ -95,13 +112,21 @@ def summarise(
     mended: Mended,
     settings: Settings,
     methods: Mapping[str, Method],
+    members: Dataset,
     counts: np.ndarray | None = None,
 ) -> Summary:
-    """`counts` has the cells by value column and status, where `mended` no longer holds them."""
+    """`members` has the series from before any sums.
+
+    `counts` has the cells by value column and status, where `mended` no longer holds them."""
     dataset, time = mended.dataset, mended.dataset.time
     counts = count_cells(mended) if counts is None else counts
     columns = {
-        name: ColumnSummary(dict(zip(WORDS, cells, strict=True)), methods[name], measure.unit)
+        name: ColumnSummary(
+            dict(zip(WORDS, cells, strict=True)),
+            methods[name],
+            measure.unit,
+            _relatives(methods[name], members),
+        )
         for (name, measure), cells in zip(dataset.measures.items(), counts.tolist(), strict=True)
     }
     return Summary(
@@ -119,6 +144,15 @@ def summarise(
     )
 
 
+def _relatives(method: Method, members: Dataset) -> dict[str, list[Relative]]:
+    found: dict[str, list[Relative]] = {}
+    names, columns = members.series_names() if method.ties else [], list(members.measures)
+    for series, column, relative, strength in method.ties:
+        own = Relative(names[relative], columns[column], round(float(strength), 3))
+        found.setdefault(names[series], []).append(own)
+    return found
+
+
 def count_cells(mended: Mended) -> np.ndarray:
     """Shape (value columns, statuses)."""
     codes, estimates = range(len(WORDS)), mended.estimates.values()
@@ -127,7 +161,7 @@ def count_cells(mended: Mended) -> np.ndarray:
 
 def _plain(item: Any) -> Any:
     if is_dataclass(item):
-        item = {field.name: getattr(item, field.name) for field in fields(item)}
+        item = {own.name: getattr(item, own.name) for own in fields(item) if own.name != "ties"}
     elif hasattr(item, "_asdict"):
         item = item._asdict()
     if isinstance(item, dict):

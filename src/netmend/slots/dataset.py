@@ -176,6 +176,13 @@ class Dataset:
         """`keys`, with a mode of length 1 for a table that has no key column."""
         return self.keys if self.modes else np.zeros((1, 1), np.int64)
 
+    def series_names(self) -> list[str]:
+        """Each series in a line, such as "a → b" for a pair of nodes."""
+        labels = [[str(label) for label in mode.labels] for mode in self.modes]
+        joint = " → " if len(labels) == 2 and labels[0] == labels[1] else " · "
+        columns = (np.array(own, object)[at] for own, at in zip(labels, self.keys.T, strict=True))
+        return list(map(joint.join, zip(*columns, strict=True))) or ["all"]
+
     def series_labels(self, series: int) -> tuple[str, ...]:
         indices = self.keys[series].tolist()
         return tuple(str(mode.labels[i]) for mode, i in zip(self.modes, indices, strict=True))

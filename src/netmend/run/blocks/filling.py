@@ -71,6 +71,7 @@ def fill_source(
         dict(zip(names, learned.methods, strict=True)),
         dict(zip(names, learned.errors, strict=True)),
         window.ranked - window.first if fit_to_rank else None,
+        outline,
     )
     return outcome, counts
 

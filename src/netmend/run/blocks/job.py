@@ -8,7 +8,7 @@ from netmend.parsing.options import Reading
 from netmend.run.blocks.pieces import Piece
 from netmend.run.blocks.sizes import Span
 from netmend.run.blocks.slotting import Facts
-from netmend.slots.dataset import Dataset
+from netmend.slots.dataset import Dataset, Measure
 from netmend.slots.finish import Finishing
 from netmend.slots.lifespans import outside
 from netmend.slots.window import cropped
@@ -66,7 +66,7 @@ class Job:
             finishing = replace(finishing, minimum=None, maximum=None)
         return cropped(finishing.prepare(chunk), span[0] - start, span[1] - start)
 
-    def stretch(self, pieces: list[Piece], span: Span, column: int) -> tuple[np.ndarray, ...]:
-        """One value column's values, and its inactive and unknown cells."""
+    def stretch(self, pieces: list[Piece], span: Span, column: int) -> Measure:
+        """One value column of the `chunk`."""
         (measure,) = self.chunk(pieces, span, column).measures.values()
-        return measure.values, measure.inactive, measure.unknown  # type: ignore[return-value]
+        return measure

@@ -92,5 +92,5 @@ def _opened(path: str) -> Iterator[pl.LazyFrame]:
         yield pl.scan_parquet(path, glob=False, hive_partitioning=False)
     except FileNotFoundError as error:
         raise NetmendError(f"cannot read {path}: every worker must see it at that path") from error
-    except (pl.exceptions.PolarsError, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise NetmendError(f"{path} is damaged or is not Parquet: {error}") from error
