@@ -143,7 +143,7 @@ def ratios(interface, spec, features):
         return [None] * len(features)
     forms, scale = first_slots(spec, MOST_SHEET_CELLS if interface == "Excel" else MOST_CELLS)
     base = array_path(spec)
-    with patch("netmend.api.fill.recover", instant_recovery):
+    with patch("netmend.run.memory.recover_columns", instant_recovery):
         added = added_seconds(interface, forms, features)
     return [1 + scale * added[feature] / base[feature] for feature in features]
 

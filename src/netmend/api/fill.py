@@ -6,6 +6,7 @@ from typing import Any
 from netmend.api.filled import Filled
 from netmend.api.inputs import as_dataset, as_reading, is_paths
 from netmend.api.resources import Resources, may_need_blocks
+from netmend.errors import NetmendError
 from netmend.models.settings import FillSettings
 from netmend.parsing.options import Names
 from netmend.run.memory import fill_dataset

@@ -48,7 +48,11 @@ def fill_if_too_large(
             assert source is not None
             return fill_source(source, runner, order.for_ranking(), Destination(None, keep=True))[0]
 
-    filled = Filled.of(outcome, again) if keep else Written.of(outcome._replace(ranked=None), again)
+    filled = (
+        Filled.of(outcome, again)
+        if keep
+        else Written.of(outcome._replace(fit_to_rank=False), again)
+    )
     filled.summary = summarise(
         outcome.mended, outcome.settings, outcome.methods, outcome.members, counts
     )

@@ -8,14 +8,14 @@ import numpy as np
 
 from netmend.errors import NetmendError, check_fraction
 from netmend.models.error_table import ErrorTable
-from netmend.models.percentiles import of_sums, percentiles
 from netmend.models.result import Method
 from netmend.models.settings import Settings
+from netmend.parsing.options import Names
 from netmend.run.order import Outcome
+from netmend.run.ranking import percentile_columns
 from netmend.sinks.summary import Summary, summarise
 from netmend.sinks.write import write_mended
 from netmend.slots.dataset import Mended
-from netmend.slots.window import within
 from netmend.storage import PathLike
 
 
@@ -42,7 +42,7 @@ class Filled:
         """`again` makes the fill that percentiles take, should it not be this one."""
         filled = cls(*outcome[:4])
         filled._members = outcome.members
-        filled._rank = cache(again) if outcome.ranked is None else lambda: outcome
+        filled._rank = (lambda: outcome) if outcome.fit_to_rank else cache(again)
         return filled
 
     @cached_property
@@ -76,32 +76,21 @@ class Filled:
         layout = self.mended.dataset.layout
         return layout.to_pandas(table) if hasattr(layout, "to_pandas") else table
 
-    def quantile(self, q: float) -> Any:
+    def quantile(self, q: float, *, max_of: Names | None = None) -> Any:
         """Each series' q-quantile: `value`, `lower`, `upper`, and that of `measured` cells alone.
 
+        With `max_of`, it is that of the larger of these value columns in each slot.
         They are columns of a table for a table, and arrays without the time axis for an array.
         """
         dataset = self.mended.dataset
-        return dataset.layout.per_series(dataset, self.quantile_columns(q))
+        return dataset.layout.per_series(dataset, self.quantile_columns(q, max_of=max_of))
 
-    def quantile_columns(self, q: float) -> dict[str, np.ndarray]:
+    def quantile_columns(self, q: float, *, max_of: Names | None = None) -> dict[str, np.ndarray]:
         """`quantile` with no labels: one number for each row of `mended.dataset.keys`."""
         check_fraction("the quantile", q)
         if self._rank is None:
             raise NetmendError("a stream's result keeps no quantiles")
-        mended, settings, _, errors, first, _ = self._rank()
-        mended = within(mended, first or 0, len(mended.dataset.time.labels))
-        columns: dict[str, np.ndarray] = {}
-        for name, estimate in mended.estimates.items():
-            summed = "summed" in mended.dataset.measures[name].derived
-            found = (
-                of_sums(estimate, q)
-                if summed
-                else percentiles(estimate, estimate.values, errors[name], settings, q)
-            )
-            prefix = f"{name}_" if len(errors) > 1 else ""
-            columns |= {prefix + part: np.asarray(x, float) for part, x in found._asdict().items()}
-        return columns
+        return percentile_columns(self._rank(), q, max_of)
 
     def save(self, path: PathLike, *, long: bool = False) -> None:
         """Write the format that the name asks for. A wide table stays wide unless `long`."""

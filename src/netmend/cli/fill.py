@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--report", metavar="FILE.html", help="also write a page of charts")
     add("--json", action="store_true", help="print the summary as JSON")
     add("--percentile", type=float, metavar="95", help="print each series' percentile")
+    add("--max-of", type=options.names, metavar="IN,OUT", help="rank the larger in each slot")
     add("--max-gap", metavar="LENGTH", help="leave longer gaps empty: slots, or a time like 2h")
     options.add_finishing(parser)
     add("--start", metavar="TIME", help="the first slot to return and rank; or 30d before the end")
@@ -75,6 +76,8 @@ def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
 
     if args.percentile is not None and not 0 < args.percentile < 100:
         raise NetmendError(f"--percentile must lie between 0 and 100, not {args.percentile:g}")
+    if args.max_of and args.percentile is None:
+        raise NetmendError("--max-of needs --percentile")
     prints = args.json or args.percentile is not None
     output = args.output or (None if prints or args.report else "-")
     if output == "-" and prints:
@@ -95,7 +98,7 @@ def _print_results(filled: "Filled", args: argparse.Namespace) -> None:
         from netmend.sinks.write import write_table
         from netmend.sources.long import LongLayout
 
-        columns = filled.quantile_columns(args.percentile / 100)
+        columns = filled.quantile_columns(args.percentile / 100, max_of=args.max_of)
         table = LongLayout().per_series(filled.mended.dataset, columns)
         if not args.json:
             write_table(table, "-")

@@ -36,6 +36,4 @@ def fill_dataset(dataset: Dataset, order: Order) -> Outcome:
     errors = {name: own.errors for name, own in recoveries.items()}
     del recoveries
     mended = within(finishing.finish(chunk, estimates), first, stop)
-    return Outcome(
-        mended, settings, methods, errors, ranked - first if fit_to_rank else None, dataset
-    )
+    return Outcome(mended, settings, methods, errors, ranked - first, fit_to_rank, dataset)

@@ -45,12 +45,16 @@ class Order:
 
 
 class Outcome(NamedTuple):
-    """`methods` and `errors` go by value column. `ranked` is the first slot that percentiles take,
-    or None if they need the fill `for_ranking`. `members` has the labels from before any sums."""
+    """`methods` and `errors` go by value column, and `members` has the series before any sums.
+
+    Percentiles take the slots from `ranked` on; of this fill if `fit_to_rank`, and otherwise of
+    the one `for_ranking`.
+    """
 
     mended: Mended
     settings: FillSettings
     methods: dict[str, Method]
     errors: dict[str, ErrorTable]
-    ranked: int | None
+    ranked: int
+    fit_to_rank: bool
     members: Dataset

@@ -70,7 +70,8 @@ def fill_source(
         settings,
         dict(zip(names, learned.methods, strict=True)),
         dict(zip(names, learned.errors, strict=True)),
-        window.ranked - window.first if fit_to_rank else None,
+        window.ranked - window.first,
+        fit_to_rank,
         outline,
     )
     return outcome, counts
