@@ -46,6 +46,8 @@ def on_every_core(column: pl.Series, step: Callable[[Any], Any]) -> pl.Series:
 
 def encode(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values, a null among them, and each row's index into them."""
+    if column.dtype == pl.Null:
+        column = column.cast(pl.String)
     distinct = on_every_core(column, lambda c: c.unique()).sort(nulls_last=True)
     if is_text(column):
         kinds = pl.Enum(distinct.drop_nulls().cast(pl.String))

@@ -33,6 +33,7 @@ _WHOLE = {
     "tns": "files.arrays:write_tns",
     "om": "openmetrics:write",
 }
+_ROWS_AT_ONCE = 20_000_000
 _LIBRARIES = {"xlsx": "xlsxwriter", "mat": "scipy.io.matlab"}  # of the extra `files`
 
 
@@ -93,13 +94,16 @@ def write_mended(mended: Mended, target: PathLike, long: bool = False) -> None:
             _writer(_WHOLE[kind])(mended, file)
         return
     from netmend.sources.long import own_layout, to_long, to_long_pieces
-    from netmend.sources.wide import WideLayout
+    from netmend.sources.wide import WideLayout, to_wide
 
-    layout = own_layout(mended.dataset)
-    if isinstance(layout, WideLayout) and not long:
-        write_table(layout.restore(mended.dataset, mended.part("values")), target)
+    dataset = mended.dataset
+    if isinstance(own_layout(dataset), WideLayout) and not long:
+        write_table(to_wide(mended), target)
     elif kind in TEXT_FORMATS:
         write_pieces(to_long_pieces(mended), target)
+    elif kind == "parquet" and len(dataset.keys) * len(dataset.time.labels) > _ROWS_AT_ONCE:
+        with open_output(target) as file:
+            _writer("files.parquet:write_in_pieces")(mended, file, Path(target).parent)
     else:
         write_table(to_long(mended), target)
 

@@ -258,6 +258,21 @@ def test_writing_in_pieces_leaves_no_seam(tmp_path, monkeypatch, ending):
     assert (tmp_path / f"pieces.{ending}").read_text() == (tmp_path / f"whole.{ending}").read_text()
 
 
+def test_parquet_written_in_pieces_is_the_same_table(tmp_path, monkeypatch):
+    filled = netmend.fill(long_table(), out=tmp_path / "whole.parquet")
+    monkeypatch.setattr("netmend.sources.long._PIECE_ROWS", 20)
+    monkeypatch.setattr("netmend.sinks.write._ROWS_AT_ONCE", 20)
+    filled.save(tmp_path / "pieces.parquet")
+    pieces, whole = map(pl.read_parquet, sorted(tmp_path.iterdir()))
+    assert pieces.equals(whole) and pieces.schema == whole.schema
+
+
+def test_a_key_that_is_always_null_is_one_label(tmp_path):
+    long_table().with_columns(site=None).write_ndjson(tmp_path / "t.jsonl")
+    dataset = read(tmp_path / "t.jsonl", keys=["origin", "destination", "site"])
+    np.testing.assert_array_equal(matrix_of(dataset), traffic())
+
+
 def test_an_openmetrics_file_in_a_folder_is_no_input(tmp_path):
     (tmp_path / "in.csv").write_text("t,n\n1,5\n2,\n3,5\n")
     (tmp_path / "filled.om").write_text("# EOF\n")

@@ -180,7 +180,7 @@ def _read_row_by_row(sorter: RowSorter, rows: Iterator[tuple[int, Row]]) -> pl.D
             batch.clear()
     if len(batches) == 1:
         return pl.concat([*parts, *map(close, batches)])
-    count = sum(map(len, [*parts, *batches.values()]))
+    count = sum(map(len, parts)) + sum(map(len, batches.values()))
     width = len(set().union(*batches))
     check_cells(sorter.source.name, max(count, 100 * len(batches)) * width, len(sorter.source.data))
     return pl.concat([*map(close, batches), *parts], how="diagonal").sort(LINE)

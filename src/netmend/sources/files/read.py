@@ -38,8 +38,11 @@ _ARRAYS |= {"mat": "matlab:read", "tns": "tns:read"}
 READABLE = (*_TABLES, "rrd", *_TOOLS, *_TRACES, *_ARRAYS)
 
 
-def read_dataset(paths: Paths, reading: Reading) -> Dataset:
-    """`paths` are files, globs, folders or archives of one format; "-" is standard input."""
+def read_dataset(paths: Paths, reading: Reading, lead_in: bool = False) -> Dataset:
+    """`paths` are files, globs, folders or archives of one format; "-" is standard input.
+
+    `lead_in` says that the caller honours `Dataset.lead_in`.
+    """
     kind, sources = _of_one_format(open_sources(expand(paths)), reading)
     if kind in _ARRAYS:
         first = next(sources)
@@ -49,7 +52,7 @@ def read_dataset(paths: Paths, reading: Reading) -> Dataset:
     if kind == "rrd":
         from netmend.sources.files.rrd_tables import read_archives
 
-        return read_archives(_databases(sources, paths), reading)
+        return read_archives(_databases(sources, paths), reading, lead_in)
     if kind in _TRACES:
         from netmend.sources.table import from_table
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from netmend.parsing.options import Reading, as_names, listed
 from netmend.slots.dataset import Dataset
 from netmend.sources.files.path_keys import PATH
 from netmend.sources.files.rrd import FUNCTIONS, Archive, Database
+from netmend.sources.files.rrd_history import needs_history, with_history
 from netmend.sources.table import from_table
 
 SOURCE = "ds"
@@ -28,7 +29,7 @@ class Member(NamedTuple):
     archive: Archive
 
 
-def read_archives(databases: dict[str, Database], reading: Reading) -> Dataset:
+def read_archives(databases: dict[str, Database], reading: Reading, lead_in: bool) -> Dataset:
     """The longest archive of each file at one step, which is the finest unless one is asked for."""
     function = (reading.variable or "AVERAGE").upper()
     wanted = None if reading.step is None else parse_duration(reading.step) // SECOND
@@ -40,7 +41,7 @@ def read_archives(databases: dict[str, Database], reading: Reading) -> Dataset:
             f"{steps[-1]}s, or mend copies with -o FOLDER"
         )
     together = max(overlapping(members), key=len)
-    dataset = to_dataset(together, reading, keyed=len(members) > 1 or bool(reading.path_key))
+    dataset = to_dataset(together, reading, len(members) > 1 or bool(reading.path_key), lead_in)
     if dataset is None:
         raise NetmendError("the RRD archives hold no known value; see --step and --values")
     note = f"the {function} archive with {show_duration(steps[-1] * SECOND)} rows"
@@ -74,8 +75,13 @@ def overlapping(members: Sequence[Member]) -> list[list[Member]]:
     return groups
 
 
-def to_dataset(members: Sequence[Member], reading: Reading, keyed: bool = True) -> Dataset | None:
-    """A series for each file and data source that has a known value here, or None if none has."""
+def to_dataset(
+    members: Sequence[Member], reading: Reading, keyed: bool = True, lead_in: bool = False
+) -> Dataset | None:
+    """A series for each file and data source that has a known value here, or None if none has.
+
+    With `lead_in`, short archives with long gaps get earlier days to be learned from.
+    """
     wanted = None if reading.values is None else set(as_names(reading.values))
     series = [
         (member, at, name)
@@ -85,14 +91,22 @@ def to_dataset(members: Sequence[Member], reading: Reading, keyed: bool = True) 
     ]
     if not series:
         return None
-    living = {path: alive(db, archive, reading.extend) for path, db, archive in members}
-    times = np.unique(np.concatenate([member.archive.times for member in members]))
+    archives = {path: archive for path, _, archive in members}
+    start = min(archive.times[0] for archive in archives.values())
+    if lead_in and reading.step is None and any(map(needs_history, archives.values())):
+        archives = {path: with_history(db, archive) for path, db, archive in members}
+    living = {path: alive(db, archives[path], reading.extend) for path, db, _ in members}
+    times = np.unique(np.concatenate([archive.times for archive in archives.values()]))
     values = np.full((len(series), len(times)), np.nan)
     active = np.zeros(values.shape, bool)
-    for number, (member, at, _) in enumerate(series):
-        slots = np.searchsorted(times, member.archive.times)
-        values[number, slots] = member.archive.values[:, at]
-        active[number, slots] = living[member.path][:, at]
+    for number, ((path, _, own), at, _) in enumerate(series):
+        # Made-up rows must not reach into the slots that are returned.
+        longer = archives[path]
+        kept = (longer.times < start) | (longer.times >= own.times[0])
+        slots = np.searchsorted(times, longer.times[kept])
+        values[number, slots] = longer.values[kept, at]
+        active[number, slots] = living[path][kept, at]
+    active[:, times < start] = np.isfinite(values[:, times < start])
     # An infinite value is neither a gap nor anything to learn from.
     active[np.isinf(values)], values[np.isinf(values)] = False, np.nan
     first, last = np.flatnonzero(active.any(axis=0))[[0, -1]]
@@ -111,9 +125,11 @@ def to_dataset(members: Sequence[Member], reading: Reading, keyed: bool = True) 
         }
     )
     step = reading.step or timedelta(seconds=members[0].archive.step)
-    roles = {"time": "time", "keys": list(labels), "values": "value", "step": step}
+    roles: dict[str, Any] = {"time": "time", "keys": list(labels), "values": "value", "step": step}
     counter = reading.counter or False
-    return from_table(table, replace(reading, **roles, counter=counter, extend=True))  # type: ignore[arg-type]
+    dataset = from_table(table, replace(reading, **roles, counter=counter, extend=True))
+    made_up = int(np.count_nonzero(times[window] < start))
+    return replace(dataset, lead_in=made_up) if made_up else dataset
 
 
 def alive(database: Database, archive: Archive, extend: bool) -> np.ndarray:
