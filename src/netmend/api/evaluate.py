@@ -11,9 +11,9 @@ import numpy as np
 
 from netmend.api.decompose import decompose
 from netmend.api.evaluation import Comparison, Contender, Evaluation
-from netmend.api.fill import fill
 from netmend.api.inputs import as_dataset, as_reading
 from netmend.api.labelled_model import tensor_of
+from netmend.api.totals import TotalsReader
 from netmend.cells import nothing_observed
 from netmend.errors import NetmendError, check_whole
 from netmend.evaluation.baseline import interpolate
@@ -21,9 +21,14 @@ from netmend.evaluation.gaps import GapPattern
 from netmend.evaluation.scores import Scorer, outsized
 from netmend.models.cp.losses import Expectile, Loss, Poisson
 from netmend.models.cp.model import row_products
-from netmend.models.settings import Settings
-from netmend.parsing.options import Names, as_names, listed
+from netmend.models.settings import FillSettings, Settings
+from netmend.models.totals.sums import Sums
+from netmend.parsing.options import Names, Reading, as_names, listed
+from netmend.run.memory import fill_dataset
+from netmend.run.order import Order
+from netmend.sinks.totals import totals_warnings
 from netmend.slots.dataset import Dataset, Measure
+from netmend.slots.finish import Finishing
 from netmend.slots.lengths import Length, in_slots
 
 PAPER_SWEEPS = 30
@@ -40,6 +45,7 @@ class _Task:
     name: str
     settings: Settings
     rank: int | None
+    sums: Sums | None
 
     @property
     def observed(self) -> np.ndarray:
@@ -50,12 +56,20 @@ class _Answer(NamedTuple):
     description: str
     values: np.ndarray
     bounds: tuple[np.ndarray, np.ndarray] | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def _default(task: _Task) -> _Answer:
-    estimate = fill(task.dataset, **vars(task.settings)).mended.estimates[task.name]
-    description = f"netmend fill, with {100 * task.settings.interval:g}% intervals"
-    return _Answer(description, estimate.values, (estimate.lower, estimate.upper))
+    sums, settings = task.sums, task.settings
+    order = Order(FillSettings(**vars(settings)), Finishing(Reading()), settings.period)
+    if sums is not None:
+        order = replace(order, totals=lambda *_: ({task.name: sums}, ()))
+    outcome = fill_dataset(task.dataset, order)
+    estimate = outcome.mended.estimates[task.name]
+    given = "" if sums is None else "totals and "
+    description = f"netmend fill, with {given}{100 * settings.interval:g}% intervals"
+    warnings = totals_warnings(outcome.methods)
+    return _Answer(description, estimate.values, (estimate.lower, estimate.upper), tuple(warnings))
 
 
 def _interpolation(task: _Task) -> _Answer:
@@ -84,6 +98,7 @@ def _paper_model(task: _Task, paper: str, loss: Loss, rank: int) -> _Answer:
 
 METHODS: dict[str, Callable[[_Task], _Answer]] = {
     "default": _default,
+    "without_totals": lambda task: _default(replace(task, sums=None)),
     "interpolation": _interpolation,
     "expectile": partial(_paper_model, paper="Xie et al.", loss=Expectile(0.9), rank=35),
     "poisson": partial(_paper_model, paper="Ye and Mateos", loss=Poisson(), rank=20),
@@ -102,6 +117,9 @@ def evaluate(
     period: Length | None = None,
     interval: float = 0.9,
     seed: int = 0,
+    totals: Any = None,
+    paths: Any = None,
+    topology: Any = None,
     **options: Any,
 ) -> Evaluation:
     """Hide measured cells of `data`, and compare how well each method recovers them.
@@ -112,19 +130,24 @@ def evaluate(
             does) or "pairs" (whole series).
         hide: The share of the measured cells to hide.
         length: How long an outage or a blackout lasts, in slots or as "2h".
-        methods: Some of "default", "interpolation", "expectile" and "poisson". All, if left out.
+        methods: Some of "default", "interpolation", "expectile" and "poisson", and with totals
+            "without_totals". All, if left out.
         rank: The rank of the papers' models, in place of the papers' own 35 and 20.
         expectile, period, interval: The default method's settings, as in `fill`.
         seed: The same seed hides the same cells.
+        totals, paths, topology: As in `fill`. Only the default method takes them.
         **options: How to read a table, as in `fill`.
     """
     gaps, settings = GapPattern(pattern, hide), Settings(expectile, None, interval, seed)
-    names = list(METHODS) if methods is None else as_names(methods)
+    reader = TotalsReader.of(totals, paths, topology, reading := as_reading(options))
+    usual = [name for name in METHODS if reader.sources or name != "without_totals"]
+    names = usual if methods is None else as_names(methods)
     if not names or not set(names) <= set(METHODS):
         raise NetmendError(f"methods must be some of {listed(list(METHODS))}, not {methods!r}")
     if rank is not None:
         check_whole("rank", rank)
-    dataset = as_dataset(data, as_reading(options))
+    dataset = as_dataset(data, reading)
+    sums, notes = reader(dataset)
     axis, slots = dataset.time, len(dataset.time.labels)
     if period is not None:
         settings = replace(settings, period=in_slots(period, axis, "period"))
@@ -135,10 +158,10 @@ def evaluate(
     # A stream of its own, so that no method's random choices line up with the hidden cells.
     drawn = gaps.draw(dataset.coords[:, 0], slots, np.random.default_rng([seed, 0xE7A1]))
     columns = {
-        name: _compare(_Task(dataset, name, settings, rank), drawn, names)
+        name: _compare(_Task(dataset, name, settings, rank, sums.get(name)), drawn, names)
         for name in dataset.measures
     }
-    return Evaluation(gaps, int(seed), columns, dataset.notes, dataset.warnings)
+    return Evaluation(gaps, int(seed), columns, dataset.notes + notes, dataset.warnings)
 
 
 def _compare(whole: _Task, drawn: np.ndarray, names: list[str]) -> Comparison:
@@ -154,6 +177,7 @@ def _compare(whole: _Task, drawn: np.ndarray, names: list[str]) -> Comparison:
         began = time.perf_counter()
         answer = METHODS[name](task)
         seconds = time.perf_counter() - began
+        warnings += answer.warnings
         coverage = scorer.coverage(*answer.bounds) if answer.bounds else None
         scores = scorer.scores(answer.values)
         methods[name] = Contender(answer.description, seconds, scores, coverage)

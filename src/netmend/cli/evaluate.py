@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from netmend.cli import options, prometheus
+from netmend.cli import options, prometheus, totals
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,11 +20,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--methods",
         type=options.names,
         metavar="A,B",
-        help="some of default, interpolation, expectile, poisson (all)",
+        help="some of default, without_totals, interpolation, expectile, poisson (all)",
     )
     add("--rank", type=int, help="the rank of the papers' models (35 and 20)")
     add("--json", action="store_true", help="print the scores as JSON")
     options.add_settings(parser)
+    totals.add_totals(parser)
     options.add_input(parser)
     prometheus.add_source(parser)
 
@@ -32,13 +33,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from netmend.api.evaluate import evaluate
 
+    data = prometheus.data_of(args)
     evaluation = evaluate(
-        prometheus.data_of(args),
+        data,
         args.pattern,
         hide=args.hide,
         length=args.length,
         methods=args.methods,
         rank=args.rank,
+        **totals.totals_options(args, data),
         **options.settings_options(args),
         **options.reading_options(args),
     )

@@ -1,0 +1,1 @@
+"""Known sums of series, such as SNMP totals and link loads, which correct a fill's gaps."""

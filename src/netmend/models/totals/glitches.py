@@ -1,0 +1,45 @@
+"""Single readings that are plainly false, as after a counter's reset or a missed wrap."""
+
+import numpy as np
+
+from netmend.compute.jit import kernel
+from netmend.compute.rows import Rows
+from netmend.models.totals.posterior import Problem
+from netmend.models.totals.sums import Membership
+
+STARTLING = 5  # standard deviations
+ALONE = 0.25  # of a reading's excess, at most, in the slots beside it or in other totals
+
+
+def glitches(members: Membership, problem: Problem, zeros: np.ndarray) -> np.ndarray:
+    """Marks the readings that leap, or are among the `zeros`, for one slot alone.
+
+    A real burst comes from some series, and so shows in their other totals too.
+    """
+    _, spread, residuals, noise, follows = problem
+    beside = np.zeros_like(residuals)
+    sizes = np.abs(np.nan_to_num(residuals))
+    beside[:, 1:] = sizes[:, :-1] * follows[1:]
+    np.maximum(beside[:, :-1], sizes[:, 1:] * follows[1:], out=beside[:, :-1])
+    alone = beside < ALONE * sizes
+    leaps = alone & (residuals > STARTLING * np.sqrt(members.add_up(spread**2, 2) + noise**2))
+    slots = np.flatnonzero(leaps.any(axis=0))
+    excess = np.maximum(residuals[:, slots], 0).astype(np.float64, order="C")
+    echoes = _echoes(members.shares, np.ascontiguousarray(spread[:, slots] > 0), excess)
+    leaps[:, slots] &= echoes < ALONE * excess
+    return leaps | alone & zeros
+
+
+@kernel
+def _echoes(shares: Rows, gaps: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """How much of each total's excess its series could have, by their other totals."""
+    (starts, totals, weights), echoes = shares, np.zeros_like(excess)
+    for series in range(len(gaps)):
+        for slot in range(gaps.shape[1]):
+            for a in range(starts[series], starts[series + 1] if gaps[series, slot] else 0):
+                most, lone = np.inf, starts[series + 1] - starts[series] == 1
+                for b in range(starts[series], starts[series + 1]):
+                    if b != a and excess[totals[b], slot] >= 0:
+                        most = min(most, excess[totals[b], slot] / abs(weights[b]))
+                echoes[totals[a], slot] += abs(weights[a]) * most if lone or most < np.inf else 0
+    return echoes

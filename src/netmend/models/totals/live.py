@@ -1,0 +1,181 @@
+"""Totals in a stream: each slot is corrected by what the recent ones taught, in bounded memory."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from netmend.models.result import Estimate
+from netmend.models.settings import Settings
+from netmend.models.totals.calibration import Calibration, Corrected
+from netmend.models.totals.correction import hear
+from netmend.models.totals.effect import WORTH_NAMING, TotalsEffect, agreements
+from netmend.models.totals.excerpts import Passage
+from netmend.models.totals.prior import FillTraits, Prior
+from netmend.models.totals.sensors import (
+    Comparison,
+    Sensors,
+    expectations,
+    learn_sensors,
+    noise_sizes,
+)
+from netmend.models.totals.sums import Membership, Sums
+from netmend.models.totals.survey import FAR_OFF
+from netmend.status import Status
+
+RECENT_SLOTS, FEWEST_SLOTS, LEARN_EVERY = 384, 8, 16
+AGEING = 1.02  # how the doubt in a gain grows each time that the recent slots know no better
+TRIAL_EVERY, TRIAL_SHARE = 4, 0.2
+TRIAL_CELLS, CELLS_OF_A_TRIAL = 8192, 128
+LASTING = 0.5  # the share of a gap's last move that is expected again
+FADING = 1 / 200
+# What a checkpoint holds. The first four have a row for each total.
+SAVED = ("recent", "sensors", "differences", "names", "trial", "moves", "seen", "slots")
+
+
+class LiveTotals:
+    """One value column's totals. They are known by name, and may come and go."""
+
+    def __init__(self, settings: Settings, saved: Mapping[str, np.ndarray] | None = None) -> None:
+        self.settings, self._traits = settings, FillTraits.of(settings, False)
+        self.names = np.empty(0, str)
+        self.recent = np.empty((0, len(Comparison._fields), RECENT_SLOTS))
+        self.sensors = np.empty((0, len(Sensors._fields)))
+        self.differences = np.empty((0, 2))  # fading sums of a total's misfit and of its size
+        self.trial = np.empty((len(Corrected._fields) + 1, 0))  # hidden cells, and their truth
+        self.moves, self.seen, self.slots = np.zeros(0), np.zeros(0, bool), np.zeros((), int)
+        for name in SAVED if saved else ():
+            setattr(self, name, np.array(saved[name]))  # type: ignore[index]
+        self._calibration: Calibration | None = None
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in SAVED}
+
+    @property
+    def wants_forecast(self) -> bool:
+        """Whether the next slot holds a trial, which needs the cells as they were foreseen."""
+        return bool(self.slots % TRIAL_EVERY == 0)
+
+    def correct(
+        self, estimate: Estimate, sums: Sums, forecast: Estimate | None, groups: np.ndarray
+    ) -> Estimate:
+        """All have one slot, with no time axis. `groups` numbers each series' device."""
+        members, status = sums.members, estimate.status
+        rows, signed = self._rows(members), bool(np.nanmin(estimate.lower, initial=0) < 0)
+        if len(self.seen) != len(status):
+            self.moves, self.seen = np.zeros(len(status)), np.zeros(len(status), bool)
+        self.seen |= status <= Status.SUSPECT
+        prior = self._prior(estimate, signed)
+        self._note(rows, sums, prior)
+        sensors, wanted = Sensors(*self.sensors[rows].T), _wanted(status)
+        misfit, size = self.differences[rows].T
+        known, sensors = sensors, sensors.without(misfit > FAR_OFF * size)
+        if forecast is not None and len(forecast.status) == len(status):
+            self._try(estimate, forecast, groups, sums, sensors, signed)
+        centre = prior.centre[:, 0].copy()
+        prior.centre[:, 0] += LASTING * self.moves * wanted
+        cells, heard = _heard(sums, sensors, prior, signed)
+        self._compare(rows, sums, known, cells.mean)
+        heard &= wanted
+        self.moves = np.where(heard, cells.mean - centre, 0)
+        values, lower, upper, status = (part.copy() for part in estimate)
+        cells = Corrected._make(part[heard] for part in cells)
+        values[heard], lower[heard], upper[heard] = self._calibrated(signed)(cells)
+        status[heard] = Status.FILLED
+        return Estimate(values, lower, upper, status)
+
+    def effect(self) -> TotalsEffect:
+        misfit, size = self.differences.T
+        lags, differences = np.zeros(len(size), int), misfit / (size + 1e-300)
+        findings = differences, differences > WORTH_NAMING, differences > FAR_OFF
+        found = agreements(tuple(self.names.tolist()), Sensors(*self.sensors.T), lags, *findings)
+        return TotalsEffect(found, True, None, None)
+
+    def _rows(self, members: Membership) -> np.ndarray:
+        """Each total's row. New ones get one, and push out those that have long been silent."""
+        if not np.array_equal(self.names, members.names):
+            new = np.setdiff1d(members.names, self.names)
+            kept = np.isin(self.names, members.names) | (self.recent[:, 0] > -np.inf).any(axis=1)
+            for name, blank in zip(SAVED, (np.nan, np.nan, 0), strict=False):
+                old = getattr(self, name)[kept]
+                setattr(
+                    self, name, np.concatenate([old, np.full((len(new), *old.shape[1:]), blank)])
+                )
+            self.names = np.append(self.names[kept], new)
+        order = np.argsort(self.names)
+        return order[np.searchsorted(self.names, members.names, sorter=order)]
+
+    def _prior(self, estimate: Estimate, signed: bool) -> Prior:
+        column = Estimate._make(part[:, None] for part in estimate)
+        return replace(self._traits, signed=signed).plain_prior(column)
+
+    def _note(self, rows: np.ndarray, sums: Sums, prior: Prior) -> None:
+        """Remember how the totals compare, and now and then learn their gains and noises anew."""
+        now = self.recent[:, :, self.slots % RECENT_SLOTS]
+        now[:] = np.nan
+        now[rows] = np.hstack(
+            [sums.readings[:, None], *expectations(sums.members, prior, ~self.seen)]
+        )
+        self.slots += 1
+        early = self.slots < LEARN_EVERY
+        if self.slots >= FEWEST_SLOTS and (early or self.slots % LEARN_EVERY == 0):
+            order = (self.slots + np.arange(-min(int(self.slots), RECENT_SLOTS), 0)) % RECENT_SLOTS
+            readings, *expected = self.recent[rows][:, :, order].swapaxes(0, 1)
+            new = learn_sensors(
+                Comparison(readings, *map(np.nan_to_num, expected)), sums.members.sources
+            )
+            old = Sensors(*self.sensors[rows].T)
+            old = old._replace(doubt=old.doubt * AGEING)
+            # A long outage knows less of a gain than the time before it did.
+            stays = (2 * old.doubt < new.doubt) & (new.noise < 2 * old.noise)
+            stays &= self.slots > RECENT_SLOTS
+            self.sensors[rows] = np.where(stays, old, new).T
+
+    def _try(
+        self,
+        estimate: Estimate,
+        forecast: Estimate,
+        groups: np.ndarray,
+        sums: Sums,
+        sensors: Sensors,
+        signed: bool,
+    ) -> None:
+        """Hide single cells or whole devices, in turn, and note how they are corrected."""
+        rng = np.random.default_rng([self.settings.seed, 0x70, int(self.slots)])
+        units = groups if self.slots // TRIAL_EVERY % 2 else np.arange(len(groups))
+        hidden = (rng.random(units.max() + 1) < TRIAL_SHARE)[units]
+        hidden &= (estimate.status == Status.MEASURED) & (forecast.status == Status.FILLED)
+        hiding = Estimate._make(
+            np.where(hidden, *pair) for pair in zip(forecast, estimate, strict=True)
+        )
+        cells, heard = _heard(sums, sensors, self._prior(hiding, signed), signed)
+        scored = rng.permutation(np.flatnonzero(hidden & heard))[:CELLS_OF_A_TRIAL]
+        new = np.array([*cells, estimate.values])[:, scored]
+        self.trial, self._calibration = np.hstack([self.trial, new])[:, -TRIAL_CELLS:], None
+
+    def _calibrated(self, signed: bool) -> Calibration:
+        floor = -np.inf if signed else 0.0
+        if self._calibration is None or self._calibration.floor != floor:
+            *cells, truth = self.trial
+            weights = np.ones(len(truth))
+            self._calibration = Calibration.of(
+                Corrected(*cells), truth, weights, self.settings, floor
+            )
+        return self._calibration
+
+    def _compare(self, rows: np.ndarray, sums: Sums, sensors: Sensors, means: np.ndarray) -> None:
+        readings, added = sums.readings / sensors.gain, sums.members.add_up(means[:, None])[:, 0]
+        now = np.nan_to_num([np.abs(readings - added), noise_sizes(readings, added)]).T
+        self.differences[rows] += FADING * (now - self.differences[rows])
+
+
+def _wanted(status: np.ndarray) -> np.ndarray:
+    return (status == Status.FILLED) | (status == Status.UNSUPPORTED)
+
+
+def _heard(
+    sums: Sums, sensors: Sensors, prior: Prior, signed: bool
+) -> tuple[Corrected, np.ndarray]:
+    passage = Passage.of(prior, sums.members)
+    cells, heard, _ = hear(sums._replace(readings=sums.readings[:, None]), sensors, passage, signed)
+    return Corrected._make(part[:, 0] for part in cells), heard[:, 0]
