@@ -37,7 +37,7 @@ def test_a_series_hears_every_other_in_its_groups_but_never_itself():
 def test_the_gate_descends_the_squared_error_of_its_answer():
     rng = np.random.default_rng(0)
     example = rng.normal(size=(1, gate.IMPORTANCE + 1)).astype(np.float32)
-    example[0, gate.IMPORTANCE] = 1
+    example[0, gate.IMPORTANCE] = example[0, gate.FRESHNESS] = 1
     logits = rng.normal(size=(1, gate.OUTPUTS)).astype(np.float32)
     # Within the reach of the squared part of the loss.
     example[0, gate.TRUTH] = gate._answers(example, np.exp(logits), 1.0)[0, 0] + 1

@@ -39,6 +39,7 @@ from netmend.models.online.ties import BASELINES
 INPUTS = 3 * ESTIMATES + 12 + 2 * GROUPS
 MOVES = ESTIMATES + GROUPS + 1
 RECENT_ERRORS, DISTANCES, LASTING_ERRORS, CIRCUMSTANCES = range(0, 4 * ESTIMATES, ESTIMATES)
+FRESHNESS = CIRCUMSTANCES + 1
 INNOVATION_LIMIT = 3.0
 
 
@@ -140,7 +141,7 @@ def features_of(
             out[n, LASTING_ERRORS + k] = min(squares[k] * per_least - 1, 1e9)
         at, gap = CIRCUMSTANCES, max(context.now - memory[row, SEEN_AT], 1.0)
         out[n, at] = 1.0
-        out[n, at + 1] = 2 / gap - 1
+        out[n, FRESHNESS] = 2 / gap - 1
         out[n, at + 2] = _balance(gap, 8.0)
         out[n, at + 3] = _balance(gap, 64.0)
         out[n, at + 4] = _balance(memory[row, USUAL_GAP], 3.0)

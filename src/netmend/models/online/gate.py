@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from netmend.compute.jit import kernel
-from netmend.models.online.features import INPUTS, LASTING_ERRORS, MOVES, RECENT_ERRORS
+from netmend.models.online.features import FRESHNESS, INPUTS, LASTING_ERRORS, MOVES, RECENT_ERRORS
 from netmend.models.online.growth import rearranged
 from netmend.models.online.memory import ESTIMATES
 
@@ -22,7 +22,9 @@ LEAST_EXAMPLES, EXAMPLES_A_SERIES, MOST_EXAMPLES = 2048, 192, 16384
 BATCH = 192
 RATE = 0.004
 WEIGHT_DECAY = 0.1
-HUBER = 1.5
+# Where the loss turns from squared to absolute, in units, after a gap of one slot and after a long
+# one. A holdout shows one event in many examples, so those of long gaps need the more robust loss.
+HUBER_FRESH, HUBER_STALE = 8.0, 1.25
 
 
 class GatingNetwork:
@@ -167,7 +169,8 @@ def _slopes(batch: np.ndarray, outputs: np.ndarray, deviations: float, tail: flo
     for n in range(len(batch)):
         total, mean, move = _mix(batch, outputs, n)
         excess = move - batch[n, TRUTH]
-        slope = scale * batch[n, IMPORTANCE] * min(max(excess, -HUBER), HUBER)
+        limit = HUBER_STALE + (HUBER_FRESH - HUBER_STALE) * (batch[n, FRESHNESS] + 1) / 2
+        slope = scale * batch[n, IMPORTANCE] * min(max(excess, -limit), limit)
         for k in range(ESTIMATES):
             slopes[n, k] = slope / total * outputs[n, k] * (batch[n, INPUTS + k] - mean)
         for k in range(ESTIMATES, MOVES):

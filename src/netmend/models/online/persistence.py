@@ -12,6 +12,7 @@ from netmend.models.online import memory as mem
 # Decaying sums of the distance to the last value: squared, and times the residual.
 SQUARES, PRODUCTS = range(mem.PERSISTENCE, mem.COLUMNS)
 DECAY = 0.998
+UNTIED = 0.8  # The spread from which ties count for nothing here.
 DOUBT = 10.0  # Usual residuals' worth of evidence that no correction is needed.
 
 
@@ -29,7 +30,8 @@ def add_persistence(
     for row in range(len(memory)):
         blended = estimates[row]
         apart = memory[row, mem.OFFSETS + mem.LAST] - blended if memory[row, mem.COUNT] else 0.0
-        apart *= spreads[row] ** 4  # The more its ties tell, the less its last value does.
+        # The more its ties tell, the less its last value does.
+        apart *= min(spreads[row] / UNTIED, 1.0) ** 4
         evidence = memory[row, SQUARES] + DOUBT * memory[row, mem.USUAL_ERROR] ** 2 + mem.TINY
         share = memory[row, PRODUCTS] / evidence
         # The share was learned at the usual gap, and says little of longer ones.
