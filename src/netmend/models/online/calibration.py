@@ -11,7 +11,7 @@ from netmend.compute.jit import kernel
 # For each class of gap, its least length and the rate at which it learns. Holdouts show gaps of
 # every length. Real long gaps, which may be harder, end so seldom that each must count for more.
 HOLDOUT_CLASSES = np.array([[0, 0.01], [4, 0.01], [16, 0.01], [64, 0.01], [256, 0.01]])
-REAL_CLASSES = np.array([[0, 0.01], [8, 0.2]])
+REAL_CLASSES = np.array([[0, 0.01], [8, 0.35]])
 TIGHT = 0.5  # The spread under which a series counts as tied.
 LONGEST = 4.0
 

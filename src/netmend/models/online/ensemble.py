@@ -108,15 +108,8 @@ class OnlineEnsemble:
         self.low_rank.learn(self.memory, rows, values, curves[:, mem.LOW_RANK].copy(), self.rng)
         mem.absorb(self.memory, rows, values, curves, centres[rows], now, self.decay)
         self.known[rows], self.means[rows] = True, self.memory[rows, mem.OFFSETS + mem.LONG_MEAN]
-        self.holdouts.renew(
-            now,
-            self.memory,
-            rows,
-            units[rows],
-            self.low_rank.coefficients,
-            tied.baselines,
-            self.rng,
-        )
+        start = self.low_rank.coefficients, tied.baselines
+        self.holdouts.renew(now, self.memory, rows, *start, self.rng)
         self.ties.ask_without(self.holdouts.series, self.column, self.holdouts.lost)
         if context.typical == 0:  # Before the first measurements there was nothing to go on.
             return self.predict(now)

@@ -36,20 +36,15 @@ class Holdouts:
         now: int,
         memory: np.ndarray,
         rows: np.ndarray,
-        errors: np.ndarray,
         coefficients: np.ndarray,
         baselines: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        """Replace the holdouts that have ended with copies of some of `rows`.
-
-        Half of the choice follows their `errors`, since a few series may make most of the total.
-        """
+        """Replace the holdouts that have ended with copies of some of `rows`."""
         ended = np.flatnonzero(self.ends <= now)
         which, kind, length, bereft, lost = rng.random((5, len(ended)))
         kind = (kind * len(VISIBLE)).astype(np.intp)
-        chances = np.cumsum(errors + errors.sum() / len(rows))
-        self.series[ended] = series = rows[chances.searchsorted(which * chances[-1])]
+        self.series[ended] = series = rows[(which * len(rows)).astype(np.intp)]
         self.memory[ended] = memory[series]
         self.coefficients[ended] = coefficients
         self.baselines[ended] = baselines[series]

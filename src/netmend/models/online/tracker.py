@@ -49,10 +49,6 @@ class Tracker:
         self.now = -1
         self.fills = np.zeros(0)  # The latest slot's estimates of the cells that it lacked.
 
-    @property
-    def watch(self) -> SeriesHealth:
-        return self.health
-
     def rearrange(self, kept: np.ndarray, coords: np.ndarray) -> None:
         self.model.rearrange(kept, coords, self.now + 1)
         self.health.rearrange(kept, len(coords), self.now + 1)
