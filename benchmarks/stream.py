@@ -5,6 +5,7 @@ python -m benchmarks.stream [PART ...]
 
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,16 @@ import numpy as np
 from benchmarks import cases, stream_genten
 from benchmarks.harness import parser_for
 from benchmarks.meters import resident_bytes
-from benchmarks.stream_data import SCORED, Replay, baselines, replay, solar, synthetic
+from benchmarks.stream_data import (
+    SCORED,
+    Replay,
+    backtest,
+    baselines,
+    last_values,
+    replay,
+    solar,
+    synthetic,
+)
 from netmend import Poisson, Stream
 from netmend.cli.main import main as netmend
 
@@ -70,7 +80,9 @@ def real(quick):
 def scoreboard(quick):
     """Stream() on each case, against the better of the last value and the running mean."""
     ratios = []
-    for name in [name for name in cases.CASES if "pairs" not in name][: 1 if quick else None]:
+    traces = "geant", "abilene", "nyc_taxi", "hangzhou_metro", "seattle_rtt", "meta_pod_b"
+    patterns = "sample10", "sample30", "sample90", "outage", "blackout"
+    for name in list(map("/".join, product(traces, patterns)))[: 1 if quick else None]:
         case = _make(name, quick)
         run, (last, mean) = replay(case, Stream()), baselines(case)
         ratios.append(run.error() / min(last, mean))
@@ -81,6 +93,35 @@ def scoreboard(quick):
         )
     overall = np.exp(np.mean(np.log(ratios)))
     print(f"worst ratio {max(ratios):.3f} (target 1.02), geometric mean {overall:.3f} (0.95)")
+
+
+def ties(quick):
+    """Stream() on series that are tied, such as both ends of each link: L1 error and coverage."""
+    traces = "geant_ports", "esnet", "cesnet", "mobile", "servers"
+    for name in list(map("/".join, product(traces, ("sample90", "outage"))))[
+        : 1 if quick else None
+    ]:
+        case = _make(name, quick)
+        run, last = replay(case, Stream()), Replay(case, last_values(case))
+        print(
+            f"{name:22} {run.error(1):.4f}  last {last.error(1):.4f}  "
+            f"coverage {run.coverage()[0]:.1%}",
+            flush=True,
+        )
+
+
+def forecasts(quick):
+    """Stream.forecast from 8 starts: L1 error, that of last week's values and the last value."""
+    for name in (
+        ["simulated"] if quick else ["geant", "abilene", "nyc_taxi", "esnet", "hangzhou_metro"]
+    ):
+        case = cases.simulated(slots=520) if quick else cases.make(f"{name}/sample90")
+        truth = case.truth[..., 7247:] if name == "geant" else case.truth
+        for days, (own, week, last, held) in zip((1, 7), backtest(truth, case.period), strict=True):
+            print(
+                f"{name:15} {days} days: {own:.3f}  last week {week:.3f}  last value {last:.3f}  "
+                f"coverage {held:.1%}"
+            )
 
 
 def suspects(quick):
@@ -142,7 +183,10 @@ def flat(quick):
         print(f"{name:5}", " | ".join(marks), flush=True)
 
 
-PARTS = {part.__name__: part for part in (paper, real, scoreboard, suspects, speed, flat)}
+PARTS = {
+    part.__name__: part
+    for part in (paper, real, scoreboard, ties, forecasts, suspects, speed, flat)
+}
 
 
 def main(argv=None):

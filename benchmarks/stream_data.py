@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks import cases
+from netmend import Stream
 
 SCORED = range(140, 161)
 
@@ -39,9 +40,9 @@ class Replay:
     def hidden(self):
         return self.case.hidden & self.after_warm_up(self.case)
 
-    def error(self):
+    def error(self, norm=2):
         truth = self.case.truth[hidden := self.hidden()].astype(float)
-        return np.linalg.norm(self.values[hidden] - truth) / np.linalg.norm(truth)
+        return np.linalg.norm(self.values[hidden] - truth, norm) / np.linalg.norm(truth, norm)
 
     def coverage(self):
         """Of all fills, and of the largest tenth."""
@@ -60,10 +61,33 @@ def replay(case, stream):
     return Replay(case, *(np.moveaxis(np.stack(part), 0, -1) for part in zip(*slots, strict=True)))
 
 
+def last_values(case):
+    seen = ~np.isnan(case.observed)
+    latest = np.maximum.accumulate(seen * np.arange(seen.shape[-1], dtype=np.int32), axis=-1)
+    return np.take_along_axis(np.nan_to_num(case.observed), latest, axis=-1)
+
+
 def baselines(case):
     """The errors of carrying the last value forward, and of the running mean."""
     seen, values = ~np.isnan(case.observed), np.nan_to_num(case.observed)
-    latest = np.maximum.accumulate(seen * np.arange(seen.shape[-1], dtype=np.int32), axis=-1)
-    last = np.take_along_axis(values, latest, axis=-1)
     mean = values.cumsum(axis=-1, dtype=float) / np.maximum(seen.cumsum(axis=-1), 1)
-    return Replay(case, last).error(), Replay(case, mean).error()
+    return Replay(case, last_values(case)).error(), Replay(case, mean).error()
+
+
+def backtest(truth, day, starts=8):
+    """For a day and a week ahead: the mean L1 error of the stream, of last week's values and of
+    the last value, and the stream's coverage. The first start has two weeks behind it."""
+    week, stream, scores = 7 * day, Stream(period=day), []
+    starts = np.linspace(2 * week, truth.shape[-1] - week, starts).astype(int)
+    for t in range(starts[-1] + 1):
+        if t in starts:
+            future, ahead = truth[..., t : t + week], stream.forecast(week)
+            guesses = ahead.values, truth[..., t - week : t], truth[..., t - 1 : t]
+            errors = np.array([np.abs(guess - future) for guess in guesses])
+            held = (ahead.lower <= future) & (future <= ahead.upper)
+            for slots in (day, week):
+                scored = ~np.isnan(errors).any(axis=0) & (np.arange(week) < slots)
+                relative = errors[:, scored].sum(axis=1) / future[scored].sum()
+                scores.append([*relative, held[scored].mean()])
+        stream.update(truth[..., t])
+    return np.reshape(scores, (-1, 2, 4)).mean(axis=0)

@@ -6,6 +6,7 @@ few series a slot, for each one's closest relatives, and the strongest pairs are
 
 import numpy as np
 
+from netmend.compute.clusters import join_pairs
 from netmend.compute.jit import kernel
 from netmend.compute.threads import serial_blas
 from netmend.models.online.growth import rearranged
@@ -136,27 +137,7 @@ def _strongest(
 def _clusters(nearest: np.ndarray, strengths: np.ndarray, size: int) -> np.ndarray:
     """Each series' cluster: pairs are joined from the strongest down, up to `size` series."""
     order = np.argsort(-strengths, axis=None, kind="stable")[: np.count_nonzero(strengths)]
-    return _join(order // NEAREST, nearest.ravel()[order], len(nearest), size)
-
-
-@kernel
-def _join(firsts: np.ndarray, seconds: np.ndarray, series: int, size: int) -> np.ndarray:
-    parents, sizes = np.arange(series), np.ones(series, np.intp)
-    for n in range(len(firsts)):
-        one, other = _root(parents, firsts[n]), _root(parents, seconds[n])
-        if one != other and sizes[one] + sizes[other] <= size:
-            parents[other] = one
-            sizes[one] += sizes[other]
-    for n in range(series):
-        parents[n] = _root(parents, n)
-    return parents
-
-
-@kernel
-def _root(parents: np.ndarray, n: int) -> int:
-    while parents[n] != n:
-        n = parents[n]
-    return n
+    return join_pairs(order // NEAREST, nearest.ravel()[order], len(nearest), size)
 
 
 def _packed(clusters: np.ndarray, size: int) -> np.ndarray:

@@ -112,6 +112,9 @@ class SlotLayout:
         by_pandas = self.form.kind in ("pandas", "series", "xarray")
         return self._from_polars(table) if by_pandas else table
 
+    def during(self, first: int, stop: int) -> "SlotLayout":
+        return self
+
     def summed(self) -> "SlotLayout":
         return self
 
