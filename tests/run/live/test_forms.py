@@ -60,7 +60,11 @@ def test_a_table_of_history_leads_into_live_tables_with_several_values():
     stream = Stream.from_history(table[~last])
     filled = stream.update(table[last]).to_table()
     assert len(filled) == 12
-    assert_allclose(filled["packets"], filled["bytes"] * 1024, rtol=1e-3)
+    # The columns share one model, so they round apart, but the unit of each matters to neither.
+    assert_allclose(filled["packets"], filled["bytes"] * 1024, rtol=0.02)
+    alike = table.assign(packets=table["bytes"] * 1.0)
+    unscaled = Stream.from_history(alike[~last]).update(alike[last]).to_table()
+    assert_allclose(filled[["bytes", "packets"]] / [1, 1024], unscaled[["bytes", "packets"]], 1e-3)
     assert (stream.counts.slots, stream.counts.skipped, stream.counts.late) == (60, 0, 0)
 
 
