@@ -1,10 +1,12 @@
 """`netmend serve` against a real Prometheus: as a process, and step by step on a set clock."""
 
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -204,3 +206,13 @@ def test_the_benchmark_runs(programs, capsys):
 def test_a_live_sum_that_lost_a_member_is_not_called_measured(replayed):
     page = replayed(140, 195, sum_by=["site"])
     assert page["netmend_sent_increase_summed_status"] == {None: 3}
+
+
+def test_a_checkpoint_of_format_1_goes_on(replayed, tmp_path):
+    """Stored by release 0.1.0 at slot 105 of these series."""
+    checkpoint = shutil.copy(Path(__file__).with_name("serve-format-1.npz"), tmp_path)
+    page = replayed(112, 112, checkpoint=checkpoint)
+    assert page["netmend_serve_slots_total"] == {None: 111}
+    assert page["netmend_sent_increase_status"] == {"1": 0, ODD: 2, "retired": 0}
+    assert page["netmend_sent_increase"][ODD] == pytest.approx(6000, rel=0.05)
+    assert replayed(113, 113, checkpoint=checkpoint)["netmend_serve_slots_total"] == {None: 112}

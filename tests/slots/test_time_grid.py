@@ -220,3 +220,39 @@ def test_a_series_that_misses_the_first_pass_of_a_repeated_hour(order):
     )
     dataset = read(table.drop_nans()[::order], timezone="Europe/Paris", counter=False)
     np.testing.assert_array_equal(matrix_of(dataset), expected)
+
+
+def test_a_lost_day_and_daily_bins_keep_to_local_midnight():
+    hours = pl.datetime_range(
+        datetime(2026, 3, 25), datetime(2026, 4, 2, 23), "1h", time_zone="Europe/Paris", eager=True
+    )
+    midnights = hours.filter(hours.dt.hour() == 0)
+    binned = read(one_series(hours, 1.0), step="1d", repeats="sum")
+    assert binned.time.labels.to_list() == midnights.to_list()
+    assert matrix_of(binned)[0].tolist() == [24] * 4 + [23] + [24] * 4
+    daily = read(one_series(midnights.gather([0, 1, 2, 3, 4, 5, 7, 8])))
+    assert daily.time.labels.to_list() == midnights.to_list()
+
+
+@pytest.mark.parametrize("every", [1, 3])
+@pytest.mark.parametrize("day", ["first", "15th", "last"])
+def test_months_are_months(day, every):
+    firsts = pl.date_range(datetime(2023, 1, 1), datetime(2026, 12, 1), f"{every}mo", eager=True)
+    days = {"first": firsts, "15th": firsts.dt.offset_by("14d"), "last": firsts.dt.month_end()}
+    text = days[day].cast(pl.String)
+    dataset = read(one_series(text.gather([n for n in range(len(text)) if n not in (7, 13)])))
+    assert dataset.time.labels.to_list() == text.to_list()
+    assert np.flatnonzero(np.isnan(matrix_of(dataset))).tolist() == [7, 13]
+
+
+def test_days_are_binned_into_months():
+    days = pl.date_range(datetime(2024, 1, 1), datetime(2024, 4, 30), eager=True)
+    assert matrix_of(read(one_series(days, 1.0), step="1mo", repeats="sum")).tolist() == [
+        [31, 29, 31, 30]
+    ]
+
+
+def test_the_fill_is_told_when_the_clocks_change():
+    ticks = (1_792_800_000 + 3600 * np.arange(60)) * 10**6
+    axis = read(one_series(pl.Series(ticks).cast(pl.Datetime("us", "Europe/Paris")))).time
+    assert axis.clock_changes == ((25, -1),)
