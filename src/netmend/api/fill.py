@@ -93,7 +93,7 @@ def fill(
             return filled
     if out is not None:
         output_format(out)
-    filled = _in_memory(as_dataset(data, finishing.reading), order)
+    filled = _in_memory(as_dataset(data, finishing.reading, lead_in=True), order)
     if out is not None:
         filled.save(out, long=long)
     return filled

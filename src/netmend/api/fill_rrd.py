@@ -46,7 +46,8 @@ def mend_copies(
             if results and not any(_has_gaps(mended[m.path], m.archive, reading) for m in group):
                 continue
             # Archives keep to UTC, whichever zone --exclude is written in.
-            if (dataset := to_dataset(group, replace(reading, timezone=None))) is not None:
+            dataset = to_dataset(group, replace(reading, timezone=None), lead_in=True)
+            if dataset is not None:
                 filled = fill(dataset)
                 _put_back(filled, mended, group[0].archive)
                 results = results or [filled]

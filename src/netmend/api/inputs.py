@@ -24,7 +24,7 @@ def is_paths(data: Any) -> bool:
     return all(isinstance(item, str | os.PathLike) for item in items)
 
 
-def as_dataset(data: Any, reading: Reading) -> Dataset:
+def as_dataset(data: Any, reading: Reading, lead_in: bool = False) -> Dataset:
     """Each library is imported only when the data comes from it."""
     libraries = libraries_of(data)
     if isinstance(data, Dataset):
@@ -34,7 +34,7 @@ def as_dataset(data: Any, reading: Reading) -> Dataset:
     if is_paths(data):
         from netmend.sources.files.read import read_dataset
 
-        return read_dataset(data, reading)
+        return read_dataset(data, reading, lead_in)
     if "xarray" in libraries:
         from netmend.sources.xarrays import from_xarray
 

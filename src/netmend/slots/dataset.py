@@ -165,6 +165,7 @@ class Dataset:
     layout: Layout
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    lead_in: int = 0  # The first slots, which a fill learns from and never returns.
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -30,7 +30,8 @@ class Window(NamedTuple):
     def of(cls, dataset: Dataset, start: Any, end: Any, reading: Reading) -> "Window":
         """A forecast that is asked for by its length alone is ranked by itself."""
         slots = len(dataset.time.labels)
-        first = 0 if start is None else max(_slot_of(start, "start", dataset, reading), 0)
+        first = 0 if start is None else _slot_of(start, "start", dataset, reading)
+        first = max(first, dataset.lead_in)
         stop = slots if end is None else _slot_of(end, "end", dataset, reading)
         if first >= stop:
             labels = dataset.time.labels

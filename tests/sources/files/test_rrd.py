@@ -139,6 +139,17 @@ def test_rrdtool_graphs_and_updates_a_copy(mended, tmp_path):
     assert matrix_of(read(copy))[:, -1].tolist() == [5, 6]
 
 
+def test_a_short_archive_learns_its_day_from_a_coarser_one(tmp_path):
+    layout = ["DS:in:GAUGE:600:0:U", "RRA:AVERAGE:0.5:1:300", "RRA:AVERAGE:0.5:6:300"]
+    rrdtool("create", tmp_path / "a.rrd", "--start", START, "--step", 300, *layout)
+    true = truth(0)[:, 0]
+    polls = [f"{START + 300 * n}:{x}" for n, x in enumerate(true, 1) if not 1200 < n < 1400]
+    rrdtool("update", tmp_path / "a.rrd", *polls)
+    filled = netmend.fill(tmp_path / "a.rrd")
+    assert filled.summary.cells["filled"] == 200 and filled.summary.slots == 300
+    assert abs(filled.values["value"].to_numpy() / true[-300:] - 1).mean() < 0.04
+
+
 def test_a_dump_is_mended_as_a_dump(folder, tmp_path):
     dump = rrdtool("dump", folder / "r0/port 1.rrd")
     (tmp_path / "a.xml").write_text(dump)
