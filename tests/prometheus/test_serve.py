@@ -131,7 +131,7 @@ def replayed(server, monkeypatch):
         own = Service(netmend.Prometheus(server.url, "sent_total"), Options(**options))
         for slot in range(start, stop + 1):
             set_clock(slot)
-            while own.done < (due := (START + 60 * slot - 20) * 10**6):
+            while own.done < (due := own._due()):
                 own.poll(due)
         own.save()
         with own.exporter.listening("0") as url:
@@ -209,10 +209,10 @@ def test_a_live_sum_that_lost_a_member_is_not_called_measured(replayed):
 
 
 def test_a_checkpoint_of_format_1_goes_on(replayed, tmp_path):
-    """Stored by release 0.1.0 at slot 105 of these series."""
+    """Stored by release 0.1.0 after slots 88 to 105 of these series."""
     checkpoint = shutil.copy(Path(__file__).with_name("serve-format-1.npz"), tmp_path)
     page = replayed(112, 112, checkpoint=checkpoint)
-    assert page["netmend_serve_slots_total"] == {None: 111}
+    assert page["netmend_serve_slots_total"] == {None: 24}
     assert page["netmend_sent_increase_status"] == {"1": 0, ODD: 2, "retired": 0}
     assert page["netmend_sent_increase"][ODD] == pytest.approx(6000, rel=0.05)
-    assert replayed(113, 113, checkpoint=checkpoint)["netmend_serve_slots_total"] == {None: 112}
+    assert replayed(113, 113, checkpoint=checkpoint)["netmend_serve_slots_total"] == {None: 25}

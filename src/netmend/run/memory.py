@@ -6,9 +6,10 @@ import numpy as np
 
 from netmend.errors import NetmendError
 from netmend.models.batch.recover import recover_columns
-from netmend.run.order import Order, Outcome
+from netmend.run.order import Order, Outcome, honest
 from netmend.slots.dataset import Dataset
 from netmend.slots.lifespans import living
+from netmend.slots.shown import Shown
 from netmend.slots.window import lengthened, within
 
 
@@ -21,6 +22,7 @@ def fill_dataset(dataset: Dataset, order: Order) -> Outcome:
     for name, measure in dataset.measures.items():
         if len(measures) > 1 and np.isnan(measure.values).all():
             raise NetmendError(f"column {name!r} has no measured value; leave it out with --values")
+        measures[name] = measure = replace(measure, shown=Shown.of(measure.values, name))
         if measure.lifespans is not None:
             lifespans = finishing.lifespans(dataset, measure.lifespans)
             fit_to_rank &= finishing.fits_a_bill(dataset, measure.lifespans)
@@ -32,7 +34,8 @@ def fill_dataset(dataset: Dataset, order: Order) -> Outcome:
         zip(measures, recover_columns(columns, chunk.coords, settings, inactive), strict=True)
     )
     estimates = {name: own.estimate for name, own in recoveries.items()}
-    methods = {name: own.method for name, own in recoveries.items()}
+    methods, warnings = honest(chunk, {name: own.method for name, own in recoveries.items()})
+    chunk = replace(chunk, warnings=chunk.warnings + warnings)
     errors = {name: own.errors for name, own in recoveries.items()}
     del recoveries
     mended = within(finishing.finish(chunk, estimates), first, stop)

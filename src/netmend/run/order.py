@@ -10,6 +10,7 @@ from netmend.parsing.durations import SECOND
 from netmend.slots.dataset import Dataset, Mended, TimeAxis
 from netmend.slots.finish import Finishing
 from netmend.slots.lengths import Length, in_slots
+from netmend.slots.limits import censored, is_censored
 from netmend.slots.window import Window
 
 
@@ -42,6 +43,13 @@ class Order:
         """A percentile takes fills that lean neither way, in every slot of a series' life."""
         settings = replace(self.settings, expectile=0.5)
         return replace(self, settings=settings, finishing=replace(self.finishing, bill=True))
+
+
+def honest(chunk: Dataset, methods: dict[str, Method]) -> tuple[dict[str, Method], tuple[str, ...]]:
+    """The methods with no error stated where trials cannot stand for the gaps, and why."""
+    blind = {name: own for name, own in chunk.measures.items() if is_censored(own)}
+    methods = methods | {name: replace(methods[name], accuracy=None) for name in blind}
+    return methods, tuple(censored(name, measure) for name, measure in blind.items())
 
 
 class Outcome(NamedTuple):

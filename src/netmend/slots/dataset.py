@@ -8,6 +8,7 @@ import numpy as np
 
 from netmend.models.result import Estimate
 from netmend.parsing.durations import DAY, SECOND
+from netmend.slots.shown import Shown
 
 if TYPE_CHECKING:
     from netmend.slots.grid import Grid
@@ -113,7 +114,8 @@ class Measure:
     slot and its stop, in downtime, or where `unknown` for being in too long a gap.
     `minimum`, `maximum` and a counter's `speed`, in bit/s, broadcast to
     `values`, with NaN for no limit. `unit` is known only of rates.
-    `gauges` marks the series that are no counters, where some are.
+    `gauges` marks the series that are no counters, where some are, and `shown` has what the
+    measurements show about limits.
     """
 
     values: np.ndarray
@@ -129,6 +131,7 @@ class Measure:
     unit: str | None = None
     unknown: np.ndarray | None = None
     gauges: np.ndarray | None = None
+    shown: Shown | None = None
 
 
 Matrices = Mapping[str, np.ndarray]

@@ -17,7 +17,7 @@ from netmend.slots.counters.spans import hold_to_totals
 from netmend.slots.dataset import Dataset, Measure, Mended
 from netmend.slots.downtime import downtime
 from netmend.slots.lifespans import BILL_PATIENCE, SUM_PATIENCE, in_doubt, in_long_gaps
-from netmend.slots.limits import as_limit, bind, limited
+from netmend.slots.limits import as_limit, bind, limited, with_ceilings
 from netmend.slots.rates import RATES, per_second, unit_of
 from netmend.slots.sums import group_series, sum_groups
 from netmend.status import Status
@@ -134,7 +134,7 @@ class Finishing:
         measure = limited(measure, low, high)
         if unit := unit_of(name, chunk, self.rate):
             measure = _scaled_limits(measure, 1 / per_second(name, chunk, unit))
-        if measure.speed is None:
+        if (measure := with_ceilings(measure)).speed is None:
             return measure
         most = np.where(measure.speed > 0, measure.speed, np.nan) / per_second(name, chunk, "bit/s")
         # A speed that the port is seen to pass is a wrong one.

@@ -152,13 +152,19 @@ def test_the_last_slot_takes_the_rows_of_the_next_run(run, replayed):
     assert Path("out.csv").read_text() == run(HEADER + "".join(lines))[1]
 
 
+def test_a_line_that_is_not_data_is_counted(run):
+    text = polls(range(9)) + "Timeout: no response from r1\n" + polls(range(10, 20))
+    _, out, messages = run(HEADER + text)
+    assert "Passed over 1 lines" in messages and out.count("filled") == 3
+
+
 def test_a_day_first_file_keeps_its_order_of_dates(run):
     text = polls(range(29 * 1440, 32 * 1440, 60), form="%d/%m/%Y %R")
     code, out, _ = run(HEADER + text)
     assert code == 0 and len(measured(out)) == 3 * 72
 
 
-@pytest.mark.parametrize("text", ["", HEADER, HEADER + poll(0) + "x,r1,5\n"])
+@pytest.mark.parametrize("text", ["", HEADER, HEADER + poll(0) + f"{stamp(60)},r1,many\n"])
 @pytest.mark.parametrize("flags", [[], ["--checkpoint", "state.npz"]])
 def test_a_run_that_fails_leaves_every_file_as_it_was(run, text, flags):
     Path("out.csv").write_text("precious")

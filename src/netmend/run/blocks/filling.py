@@ -20,10 +20,11 @@ from netmend.run.blocks.runner import Handle, Runner, Task
 from netmend.run.blocks.sizes import Sizes, Span
 from netmend.run.blocks.slotting import Facts
 from netmend.run.blocks.source import Source
-from netmend.run.order import Order, Outcome
+from netmend.run.order import Order, Outcome, honest
 from netmend.sinks.summary import count_cells
 from netmend.slots.absence import zeros_left_out
 from netmend.slots.dataset import Dataset, Mended, Spans
+from netmend.slots.shown import Shown
 from netmend.slots.window import Window, longer_axis, longer_lives, within
 from netmend.sources.long import added_columns
 
@@ -56,19 +57,23 @@ def fill_source(
                 for x, own in zip(lives, facts, strict=True)
             ),
         )
+        job = _with_shown(job, shelf)
         shared = runner.share(job)
         sizes_for = partial(
             Sizes.of, replace(source, outline=outline), runner.budget, finishing.max_gap
         )
         learned = learn_columns(shelf, job, shared, settings, sizes_for)
-        written = _written(job, window, learned)
+        names = list(outline.measures)
+        methods, warnings = honest(
+            job.chunk([], (0, 1)), dict(zip(names, learned.methods, strict=True))
+        )
+        written = _written(job, window, learned, warnings)
         kept = KeptCells(written) if destination.keep else None
         counts = _fill(shelf, job, shared, learned, facts, window, destination, kept)
-    names = list(outline.measures)
     outcome = Outcome(
         Mended(written, {}) if kept is None else kept.mended(),
         settings,
-        dict(zip(names, learned.methods, strict=True)),
+        methods,
         dict(zip(names, learned.errors, strict=True)),
         window.ranked - window.first,
         fit_to_rank,
@@ -96,7 +101,7 @@ def _first_slot(job: Job) -> Dataset:
     return job.finishing.finish(chunk, dict.fromkeys(chunk.measures, empty)).dataset
 
 
-def _written(job: Job, window: Window, learned: Learned) -> Dataset:
+def _written(job: Job, window: Window, learned: Learned, more: tuple[str, ...]) -> Dataset:
     """The outline of the output."""
     written, blocks = _first_slot(job), len(learned.spans)
     doubts = zip(written.measures.items(), learned.zeros_left_out, strict=True)
@@ -107,8 +112,21 @@ def _written(job: Job, window: Window, learned: Learned) -> Dataset:
         written,
         time=job.outline.time.during(window.first, window.stop),
         notes=(*written.notes, f"the slots in {blocks:,} block{'s' * (blocks > 1)}"),
-        warnings=(*written.warnings, *warnings),
+        warnings=(*written.warnings, *warnings, *more),
     )
+
+
+def _with_shown(job: Job, shelf: Shelf) -> Job:
+    runner, spans, measures = shelf.runner, shelf.stretches(len(job.keys) / 4), {}
+    calls = [shelf.window(*span) for span in spans], spans, [runner.share(job)] * len(spans)
+
+    def reduce(task: Task, combine: Task, column: int) -> np.ndarray:
+        return runner.reduce(combine, lambda *own: task(own[2].values(*own[:2], column)), *calls)
+
+    for column, (name, measure) in enumerate(job.outline.measures.items()):
+        shown = Shown.over(partial(reduce, column=column), name, len(shelf.cells_in_slot))
+        measures[name] = replace(measure, shown=shown)
+    return replace(job, outline=replace(job.outline, measures=measures))
 
 
 def _refuse_empty(shelf: Shelf, job: Job) -> None:

@@ -79,6 +79,8 @@ class Pipeline:
                 f"Rows: {rows['late']:,} late and {rows['stray']:,} stray (not used), "
                 f"{rows['repeated']:,} repeated."
             )
+        if self.reader.passed_over:
+            lines.append(f"Passed over {self.reader.passed_over:,} lines that are not data.")
         if self.replayed:
             lines.append(f"Passed over {self.replayed:,} rows from before the checkpoint.")
         return "\n".join(lines)
@@ -126,10 +128,10 @@ class Pipeline:
             with self.shutdown.deferred():
                 self._save(self.state)
 
-    def _infer(self, rows: int | None = None) -> Inference:
+    def _infer(self, rows: int | None = None, more_to_come: bool = True) -> Inference:
         assert self.state.head is not None
         reading = replace(self.request.finishing.reading, format=self.reader.kind)
-        found = Inference.of(self.state.head[:rows], reading)
+        found = Inference.of(self.state.head[:rows], reading, more_to_come)
         return replace(
             found, schema=replace(found.schema, reading=replace(found.schema.reading, format=None))
         )
@@ -241,13 +243,10 @@ class Pipeline:
         if state.head is not None:
             if not len(state.head):
                 raise NetmendError(f"{self.reader.name} has no rows of data")
-            found = self._infer()
+            found = self._infer(more_to_come=self.checkpoint is not None)
             # One staggered round of polls would pass for many slots.
-            if (
-                self.checkpoint is None
-                or found.polls > 1
-                or (found.schema.exact and len(state.head.unique(found.schema.roles.time)) == 1)
-            ):
+            one_time = state.head[found.schema.roles.time].n_unique() == 1
+            if self.checkpoint is None or one_time or (found.polls > 1 and not found.unclear):
                 self._adopt(found.schema)
         # The last slots may get more rows in the next run, so the checkpoint has them open.
         final, self.state = self.writer.length, deepcopy(state) if self.checkpoint else state

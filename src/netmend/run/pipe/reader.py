@@ -39,7 +39,7 @@ class RowReader:
             )
         self.file: Any = None
         self.header: str | None = None
-        self.lines_read = 0
+        self.lines_read = self.passed_over = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         text = ""
@@ -98,11 +98,13 @@ class RowReader:
         if not text.strip():
             return pl.DataFrame()
         module = json_lines if self._is_json(text) else delimited
+        raw = RawFile(self.name, (header + text).encode())
         try:
-            table = module.read(RawFile(self.name, (header + text).encode()), Reading())
+            table = module.read(raw, Reading(time=self.reading.time))
         except NetmendError as error:
             message = re.sub(r"^line (\d+)", lambda n: f"line {int(n[1]) + shift}", str(error))
             raise NetmendError(message) from error
+        self.passed_over += sum(line > header.count("\n") for line, _ in raw.passed_over)
         if module is delimited and len(table):
             if self.header is None:
                 above = text.split("\n", table[LINE][0] - 1)[:-1]

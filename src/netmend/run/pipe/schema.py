@@ -63,14 +63,18 @@ class Schema:
 
 @dataclass(frozen=True)
 class Inference:
-    """The schema that some rows show, how many polls of a series they hold, and if it is likely."""
+    """The schema that some rows show, how many polls of a series they hold, and if it is likely.
+
+    It is `unclear` while what looks like one series may be many, polled one after another.
+    """
 
     schema: Schema
     polls: int
     likely: bool
+    unclear: bool
 
     @classmethod
-    def of(cls, head: pl.DataFrame, reading: Reading) -> "Inference":
+    def of(cls, head: pl.DataFrame, reading: Reading, more_to_come: bool) -> "Inference":
         # A JSON record may leave out a value.
         known = {name.casefold() for name in head.columns}
         absent = [name for name in as_names(reading.values or ()) if name.casefold() not in known]
@@ -96,23 +100,21 @@ class Inference:
         )
         spanned = reading.step is not None and np.ptp(ticks) >= grid.step
         likely = spanned or polls >= (2 if round_times else FIRST_POLLS)
-        # Until a label comes again, one round of staggered polls looks like one series.
-        labels = [n for n in roles.others if is_text(head[n]) and not roles.keys]
-        labels = [
-            n for n in labels if not (looks_numeric(head[n]) or looks_like_a_date(head[n][0] or ""))
-        ]
-        if (
-            reading.keys is None
-            and len(head) < FIRST_ROUND
-            and any(head[n].n_unique() == len(head) for n in labels)
-        ):
-            likely = False
+        unclear = reading.keys is None and not roles.keys and _in_first_round(head, roles)
         samples = schema.samples(head, series, ticks)
-        if reading.counter is None:
+        if reading.counter is None and not (unclear and more_to_come):
             _refuse_counters(schema, samples)
             rising = any(may_be_cumulative(samples, name) for name in samples.columns)
             likely = likely and (polls >= HEAD_POLLS or not rising)
-        return cls(schema, polls, bool(likely))
+        return cls(schema, polls, bool(likely) and not unclear, unclear)
+
+
+def _in_first_round(head: pl.DataFrame, roles: Roles) -> bool:
+    """Whether some text has yet to come often enough to show that it names series."""
+    words = [head[name].cast(pl.String) for name in roles.others if is_text(head[name])]
+    labels = [own for own in words if not (looks_numeric(own) or looks_like_a_date(own[0] or ""))]
+    rare = (own.n_unique() > max(len(head) / FIRST_POLLS, 1) for own in labels)
+    return len(head) < FIRST_ROUND and any(rare)
 
 
 def _grid(
