@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from netmend.models.cp.model import Model as Model
     from netmend.sinks.summary import Summary as Summary
     from netmend.sources.prometheus.source import Prometheus as Prometheus
+    from netmend.sources.totals.given import Totals as Totals
 
 # Names load on first use, so that `netmend --help` does not wait for NumPy and Numba.
 _HOMES = {
@@ -32,6 +33,7 @@ _HOMES = {
     "Prometheus": "sources.prometheus.source",
     "Stream": "api.stream",
     "Summary": "sinks.summary",
+    "Totals": "sources.totals.given",
     "decompose": "api.decompose",
     "evaluate": "api.evaluate",
     "fill": "api.fill",

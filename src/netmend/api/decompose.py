@@ -2,11 +2,12 @@
 
 import logging
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from netmend.api.inputs import as_reading
+from netmend.api.keywords import ReadingOptions, reads_tables
 from netmend.api.labelled_model import LabelledModel
 from netmend.api.resources import Resources
 from netmend.api.tensor_blocks import blocks_for
@@ -26,6 +27,7 @@ TOL, CHOSEN_TOL = 1e-4, 5e-4
 LEAST_SQUARES = Expectile(0.5)
 
 
+@reads_tables()
 def decompose(
     data: Any,
     rank: int | None = None,
@@ -40,7 +42,7 @@ def decompose(
     seed: int = 0,
     memory: str | int | None = None,
     client: Any = None,
-    **options: Any,
+    **options: Unpack[ReadingOptions],
 ) -> Fit:
     """Fit a CP model to the observed cells of a tensor of order 2 or more, with time last.
 

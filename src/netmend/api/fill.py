@@ -1,10 +1,12 @@
 """`netmend.fill`: labels off, fill each value column, labels on."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from netmend.api.filled import Filled
 from netmend.api.inputs import as_dataset, as_reading, is_paths
+from netmend.api.keywords import ReadingOptions, reads_tables
 from netmend.api.resources import Resources, may_need_blocks
 from netmend.errors import NetmendError
 from netmend.models.settings import FillSettings
@@ -19,6 +21,7 @@ from netmend.sources.files.paths import expand
 from netmend.storage import PathLike
 
 
+@reads_tables()
 def fill(
     data: Any,
     *,
@@ -32,6 +35,9 @@ def fill(
     rate: str | None = None,
     minimum: Any = None,
     maximum: Any = None,
+    totals: Any = None,
+    paths: Any = None,
+    topology: Any = None,
     start: Any = None,
     end: Any = None,
     out: PathLike | None = None,
@@ -40,7 +46,7 @@ def fill(
     memory: str | int | None = None,
     client: Any = None,
     keep: bool = False,
-    **options: Any,
+    **options: Unpack[ReadingOptions],
 ) -> Filled:
     """Estimate the missing cells of `data`, with an interval for each.
 
@@ -58,6 +64,10 @@ def fill(
         rate: Give each slot's volume per second, "/s", or as "bit/s" from octets.
         minimum, maximum: Limits on the fills and their bounds: a number, an array that
             broadcasts, or the name of a column.
+        totals: Known sums of series, such as SNMP totals: a `Totals`, or anything like `data`
+            that has only some of its keys, or a list of these.
+        paths, topology: For totals that are link loads, a table of each link's series and their
+            shares; or of the links' `from`, `to` and `weight`, to route by shortest paths.
         start, end: The slots to return and rank, up to but not including the end. All the data
             is learned from. An end past the data, such as "+7d", asks for a forecast.
         out: A file to write the result to, in the format that its name asks for. For Parquet
@@ -69,7 +79,6 @@ def fill(
             block into `out`, and the result holds only its summary.
         client: A `distributed.Client` or a scheduler's address, to fill the blocks on a cluster.
         keep: In blocks, keep the cells in temporary files, so that the result has them all.
-        **options: How to read a table, such as `time`, `keys`, `values`, `step` or `counter`.
     """
     bill = start is not None or end is not None
     finishing = Finishing.of(
@@ -78,6 +87,13 @@ def fill(
     order = Order(
         FillSettings(expectile, None, interval, seed), finishing, period, max_gap, start, end
     )
+    if any(given is not None for given in (totals, paths, topology)):
+        from netmend.api.totals import TotalsReader
+
+        reader = TotalsReader.of(totals, paths, topology, finishing.reading)
+        order = replace(order, totals=reader)
+        if out is not None:
+            check_target(out, reader.files, overwrite)
     if out is not None:
         check_target(out, expand(data) if is_paths(data) else (), overwrite)
     if out is not None and is_paths(data) and wants_copies(out, expand(data)):

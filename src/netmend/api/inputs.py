@@ -1,6 +1,7 @@
 """Whatever a user passes as data, as the one labelled type."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -10,7 +11,7 @@ from netmend.slots.dataset import Dataset
 from netmend.sources.arrays import from_array, libraries_of
 
 
-def as_reading(options: dict[str, Any]) -> Reading:
+def as_reading(options: Mapping[str, Any]) -> Reading:
     known = [field.name for field in fields(Reading)]
     if unknown := [name for name in options if name not in known]:
         raise NetmendError(

@@ -22,7 +22,7 @@ Labels = dict[str, np.ndarray]
 MOSTLY_EMPTY = 4  # past this many possible series for each that occurs, cells take less memory
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LabelledModel(Model):
     """`labels` has each mode's name, in the order of `factors`, and the label of each of its rows.
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from netmend.cli import options, prometheus
+from netmend.cli import options, prometheus, totals
 from netmend.errors import NetmendError
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_finishing(parser)
     add("--start", metavar="TIME", help="the first slot to return and rank; or 30d before the end")
     add("--end", metavar="TIME", help="where they stop short; +7d forecasts a week")
+    totals.add_totals(parser)
     options.add_settings(parser)
     options.add_resources(parser)
     options.add_input(parser)
@@ -43,6 +44,7 @@ def run(args: argparse.Namespace) -> None:
         keep=bool(output == "-" or args.report or args.percentile is not None),
         **{name: getattr(args, name) for name in ("long", "overwrite", "max_gap")},
         **window,
+        **totals.totals_options(args, data),
         **options.resource_options(args),
         **options.settings_options(args),
         **options.reading_options(args) | options.finishing_options(args),
@@ -86,7 +88,7 @@ def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
     if len({Path(target).resolve() for target in targets}) < len(targets):
         raise NetmendError("-o and --report name the same file; give each its own")
     for target in targets:
-        check_target(target, expand(files), args.overwrite)
+        check_target(target, expand(files + totals.totals_files(args)), args.overwrite)
     if output is not None and Path(output).suffix and not wants_copies(output, expand(files)):
         output_format(output)
     return output

@@ -15,8 +15,9 @@ from netmend.slots.window import lengthened, within
 
 def fill_dataset(dataset: Dataset, order: Order) -> Outcome:
     first, stop, ranked = order.window(dataset)
-    if stop > len(dataset.time.labels):
+    if added := max(stop - len(dataset.time.labels), 0):
         dataset = lengthened(dataset, stop)
+    sums, notes = order.totals(dataset, added) if order.totals else ({}, ())
     settings, finishing = order.on(dataset.time)
     measures, fit_to_rank = dict(dataset.measures), settings.expectile == 0.5
     for name, measure in dataset.measures.items():
@@ -28,11 +29,15 @@ def fill_dataset(dataset: Dataset, order: Order) -> Outcome:
             fit_to_rank &= finishing.fits_a_bill(dataset, measure.lifespans)
             if not np.array_equal(lifespans, measure.lifespans):
                 measures[name] = living(measure, lifespans)
-    chunk = finishing.prepare(replace(dataset, measures=measures))
+    chunk = finishing.prepare(replace(dataset, measures=measures, notes=dataset.notes + notes))
     columns, inactive = zip(*((m.values, m.inactive) for m in chunk.measures.values()), strict=True)
     recoveries = dict(
         zip(measures, recover_columns(columns, chunk.coords, settings, inactive), strict=True)
     )
+    for name in sums:
+        from netmend.run.totals import with_totals
+
+        recoveries[name] = with_totals(recoveries[name], sums[name], settings)
     estimates = {name: own.estimate for name, own in recoveries.items()}
     methods, warnings = honest(chunk, {name: own.method for name, own in recoveries.items()})
     chunk = replace(chunk, warnings=chunk.warnings + warnings)

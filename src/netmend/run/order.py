@@ -1,5 +1,6 @@
 """What a fill is asked for, and what comes of it, in memory and in blocks alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ class Order:
     max_gap: Length | None = None
     start: Any = None
     end: Any = None
+    # From the data's labels and a forecast's slots: each value column's `Sums`, and notes.
+    totals: Callable[[Dataset, int], tuple[dict[str, Any], tuple[str, ...]]] | None = None
 
     def window(self, dataset: Dataset) -> Window:
         return Window.of(dataset, self.start, self.end, self.finishing.reading)

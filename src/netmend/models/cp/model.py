@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 CELLS_AT_ONCE = 4096
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """The tensor Σ_r a_r ∘ b_r ∘ …: one factor of shape (length, rank) for each mode, time last."""
 
@@ -28,6 +28,9 @@ class Model:
     @property
     def rank(self) -> int:
         return self.factors[0].shape[1]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(shape={self.shape}, rank={self.rank})"
 
     def to_array(self) -> np.ndarray:
         check_dense_size(self.shape)

@@ -10,6 +10,7 @@ from netmend import progress
 from netmend.cells import nothing_observed
 from netmend.errors import NetmendError
 from netmend.models.result import Estimate
+from netmend.models.settings import Settings
 from netmend.run.blocks.crossing import spans_of_blocks
 from netmend.run.blocks.estimating import estimate_part
 from netmend.run.blocks.job import Job
@@ -22,11 +23,11 @@ from netmend.run.blocks.slotting import Facts
 from netmend.run.blocks.source import Source
 from netmend.run.order import Order, Outcome, honest
 from netmend.sinks.summary import count_cells
-from netmend.slots.absence import zeros_left_out
+from netmend.slots.absence import refuse_unlisted_zeros, zeros_left_out
 from netmend.slots.dataset import Dataset, Mended, Spans
 from netmend.slots.shown import Shown
 from netmend.slots.window import Window, longer_axis, longer_lives, within
-from netmend.sources.long import added_columns
+from netmend.sources.long import LongLayout, added_columns
 
 
 def fill_source(
@@ -44,7 +45,9 @@ def fill_source(
             shelf.resized(len(outline.time.labels)),
             order.on(outline.time),
         )
-        job = Job(outline, finishing, source.table)
+        added = len(outline.time.labels) - slots
+        sums, notes = order.totals(outline, added) if order.totals else ({}, ())
+        job = Job(replace(outline, notes=outline.notes + notes), finishing, source.table)
         _refuse_empty(shelf, job)
         lives = [_lifespans(own, outline, slots) for own in facts]
         fit_to_rank = settings.expectile == 0.5 and all(
@@ -63,13 +66,14 @@ def fill_source(
             Sizes.of, replace(source, outline=outline), runner.budget, finishing.max_gap
         )
         learned = learn_columns(shelf, job, shared, settings, sizes_for)
+        learned, totals = _with_totals(sums, shelf, job, shared, learned, settings)
         names = list(outline.measures)
         methods, warnings = honest(
             job.chunk([], (0, 1)), dict(zip(names, learned.methods, strict=True))
         )
         written = _written(job, window, learned, warnings)
         kept = KeptCells(written) if destination.keep else None
-        counts = _fill(shelf, job, shared, learned, facts, window, destination, kept)
+        counts = _fill(shelf, job, shared, learned, totals, facts, window, destination, kept)
     outcome = Outcome(
         Mended(written, {}) if kept is None else kept.mended(),
         settings,
@@ -121,12 +125,24 @@ def _with_shown(job: Job, shelf: Shelf) -> Job:
     calls = [shelf.window(*span) for span in spans], spans, [runner.share(job)] * len(spans)
 
     def reduce(task: Task, combine: Task, column: int) -> np.ndarray:
-        return runner.reduce(combine, lambda *own: task(own[2].values(*own[:2], column)), *calls)
+        return runner.reduce(combine, partial(_on_values, task, column), *calls)
 
     for column, (name, measure) in enumerate(job.outline.measures.items()):
         shown = Shown.over(partial(reduce, column=column), name, len(shelf.cells_in_slot))
         measures[name] = replace(measure, shown=shown)
+        listed = job.table and isinstance(job.outline.layout, LongLayout)
+        if listed and job.reading.absent is None and not job.reading.counter:
+            middle = [[own[len(spans) // 2]] for own in calls]
+            list(
+                runner.map(
+                    partial(_on_values, partial(refuse_unlisted_zeros, name), column), *middle
+                )
+            )
     return replace(job, outline=replace(job.outline, measures=measures))
+
+
+def _on_values(task: Task, column: int, pieces: list[Piece], span: Span, job: Job) -> Any:
+    return task(job.values(pieces, span, column))
 
 
 def _refuse_empty(shelf: Shelf, job: Job) -> None:
@@ -144,11 +160,34 @@ def _lifespans(facts: Facts, outline: Dataset, slots: int) -> np.ndarray:
     return longer_lives(lifespans, slots, len(outline.time.labels))
 
 
+def _with_totals(
+    sums: dict[str, Any],
+    shelf: Shelf,
+    job: Job,
+    shared: Handle,
+    learned: Learned,
+    settings: Settings,
+) -> tuple[Learned, list[Handle]]:
+    """Also gives what corrects each block, if there are totals."""
+    if not sums:
+        return learned, [None] * len(learned.spans)
+    from netmend.run.blocks.totals import learn_in_blocks
+
+    def fill(block: int) -> Handle:
+        span, context = learned.spans[block], learned.contexts[block]
+        pieces = shelf.window(*job.padded(span))
+        return shelf.runner.defer(_estimate, shared, pieces, span, learned.plans, context, None)
+
+    columns = {list(job.outline.measures).index(name): own for name, own in sums.items()}
+    return learn_in_blocks(columns, learned, fill, shelf.runner, settings)
+
+
 def _fill(
     shelf: Shelf,
     job: Job,
     shared: Handle,
     learned: Learned,
+    corrections: list[Handle],
     facts: tuple[Facts, ...],
     window: Window,
     destination: Destination,
@@ -157,7 +196,7 @@ def _fill(
     runner, spans = shelf.runner, learned.spans
     windows = [shelf.window(*job.padded(span)) for span in spans]
     calls = [[shared] * len(spans), windows, spans]
-    models = [learned.plans] * len(spans), learned.contexts
+    models = [learned.plans] * len(spans), learned.contexts, corrections
     counters = [own.spans for own in facts]
     task: Task
     if any(own is not None for own in counters):
@@ -183,17 +222,18 @@ def _fill(
 
 
 def _estimate(
-    job: Job, pieces: list[Piece], span: Span, plans: Any, contexts: Any
+    job: Job, pieces: list[Piece], span: Span, plans: Any, contexts: Any, correction: Any
 ) -> tuple[Estimate, ...]:
     measures = job.chunk(pieces, span).measures.values()
     values, inactive = zip(*((m.values, m.inactive) for m in measures), strict=True)
-    return tuple(estimate_part(plans, contexts, values, inactive, span[0]))
+    estimates = estimate_part(plans, contexts, values, inactive, span[0])
+    return correction.corrected(estimates) if correction else tuple(estimates)
 
 
 def _estimate_and_finish(
-    job: Job, pieces: list[Piece], span: Span, plans: Any, contexts: Any, **where: Any
+    job: Job, pieces: list[Piece], span: Span, *models: Any, **where: Any
 ) -> tuple:
-    return _finish(job, pieces, span, _estimate(job, pieces, span, plans, contexts), [], **where)
+    return _finish(job, pieces, span, _estimate(job, pieces, span, *models), [], **where)
 
 
 def _finish(

@@ -126,9 +126,9 @@ class Filler:
                 missed[name] = recently_retired(estimate.status, ages, schema.grid.step)
             measure = chunk.measures[name]
             empty = measure.inactive & np.isnan(measure.values)
-            if self._is_wide:
-                # With no status beside it, a mere fallback would pass for traffic.
-                empty |= estimate.status == Status.UNSUPPORTED
+            # A fallback says nothing before any measurement, and with no status would pass for one.
+            fallback = estimate.status == Status.UNSUPPORTED
+            empty |= fallback & (self._is_wide | (estimate.values == 0))
             estimates[name] = _emptied(estimate, empty)
         mended, numbers = (
             self.finishing.finish(chunk, estimates, missed or None),
