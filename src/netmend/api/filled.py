@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from netmend.errors import NetmendError, check_fraction
 from netmend.models.error_table import ErrorTable
 from netmend.models.result import Method
 from netmend.models.settings import Settings
-from netmend.parsing.options import Names
+from netmend.parsing.options import Names, as_names
 from netmend.run.order import Outcome
 from netmend.run.ranking import percentile_columns
 from netmend.sinks.summary import Summary, summarise
@@ -96,14 +97,49 @@ class Filled:
         """Write the format that the name asks for. A wide table stays wide unless `long`."""
         write_mended(self._cells(), path, long)
 
-    def report(self, path: PathLike, *, title: str = "") -> None:
-        """Write a page of charts that opens offline."""
+    def report(
+        self,
+        path: PathLike,
+        *,
+        title: str = "",
+        series: Any = None,
+        percentile: float | None = None,
+        max_of: Names | None = None,
+    ) -> None:
+        """Write a page that opens offline, in which any series can be found and charted.
+
+        Args:
+            path: The HTML file.
+            title: The page's heading.
+            series: Show these alone, and name no others: a name such as "a → b", a tuple of
+                labels, `{key: label}`, "key=label", or a list of these.
+            percentile: Add a table of each series' percentile, such as 95.
+            max_of: Rank the larger of these value columns in each slot, as in `quantile`.
+        """
+        from netmend.sinks.report.contents import Contents, Ranking
         from netmend.sinks.report.page import write_report
 
-        write_report(self._cells(), self.summary, path, title)
+        contents, ranking = Contents.of(self._cells(), self.summary, series), None
+        if percentile is not None:
+            if not (isinstance(percentile, Real) and 0 < percentile < 100):
+                raise NetmendError(f"--percentile must lie between 0 and 100, not {percentile!r}")
+            columns = self.quantile_columns(percentile / 100, max_of=max_of)
+            ranking = Ranking(percentile, as_names(max_of or ()), columns)
+        elif max_of:
+            raise NetmendError("--max-of needs --percentile")
+        write_report(contents, ranking, title, path)
+
+    def plot(self, series: Any = None) -> Any:
+        """A Matplotlib figure of the largest series, or of `series`, chosen as in `report`."""
+        from netmend.sinks.plot import plot
+
+        return plot(self._cells(), series, self._settings.interval)
 
     def __repr__(self) -> str:
         return str(self.summary)
+
+    def _repr_html_(self) -> str:
+        return self.summary._repr_html_()
 
     def _labelled(self, part: str) -> Any:
         dataset = self.mended.dataset

@@ -11,6 +11,7 @@ from netmend.models.online.settings import StreamSettings
 from netmend.models.result import Accuracy, Method
 from netmend.models.settings import Settings
 from netmend.parsing.durations import show_duration
+from netmend.sinks.markup import for_notebook, table
 from netmend.slots.dataset import Dataset, Mended
 from netmend.status import WORDS
 from netmend.wording import worded
@@ -31,7 +32,7 @@ class ColumnSummary:
     """One value column: its cells by status, how they were filled, and each series' relatives."""
 
     cells: dict[str, int]
-    method: Method
+    method: Method = field(repr=False)
     unit: str | None = None
     relatives: dict[str, list[Relative]] = field(default_factory=dict, repr=False)
 
@@ -52,7 +53,7 @@ class ColumnSummary:
                 f"For the error to expect in each fill, see its {100 * interval:g}% interval."
             )
         elif self.cells["filled"]:
-            lines.append("There is too little data to measure the error of the fills.")
+            lines.append("The error of the fills could not be measured.")
         if close := {
             name: own[0] for name, own in self.relatives.items() if abs(own[0].strength) >= CLOSE
         }:
@@ -66,7 +67,7 @@ class ColumnSummary:
         return lines
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Summary:
     """`step` is None where the data has no timestamps. `columns` has each value column."""
 
@@ -92,20 +93,37 @@ class Summary:
         """The error to expect in the first value column, or None for a stream or little data."""
         return next(iter(self.columns.values())).method.accuracy
 
+    @property
+    def extent(self) -> str:
+        """The series and slots, in a sentence."""
+        step = f" of {self.step}" if self.step else ""
+        return f"{self.series:,} series, {self.slots:,} slots{step}, {self.start} to {self.end}."
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` takes."""
         return _plain(self)
 
-    def __str__(self) -> str:
-        step = f" of {self.step}" if self.step else ""
+    def __repr__(self) -> str:
         lines = [f"Read {note}." for note in self.notes]
-        lines.append(
-            f"{self.series:,} series, {self.slots:,} slots{step}, {self.start} to {self.end}."
-        )
+        lines.append(self.extent)
         for name, column in self.columns.items():
             prefix = f"{name}: " if len(self.columns) > 1 else ""
             lines += [prefix + line for line in column.lines(self.interval, self.streamed)]
         return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
+
+    def _repr_html_(self) -> str:
+        words = [word for word, count in self.cells.items() if count]
+        header = ["", *words, "expected error", "interpolation's", "inside the interval"]
+        rows = [
+            [
+                f"{name} ({column.unit})" if column.unit else name,
+                *(f"{column.cells[word]:,}" for word in words),
+                *_percentages(column.method.accuracy),
+            ]
+            for name, column in self.columns.items()
+        ]
+        warnings = (f"Warning: {warning}." for warning in self.warnings)
+        return for_notebook(self.extent, table(header, rows), *warnings)
 
 
 def summarise(
@@ -142,6 +160,13 @@ def summarise(
         warnings=tuple(map(worded, dataset.warnings)),
         streamed=isinstance(settings, StreamSettings),
     )
+
+
+def _percentages(accuracy: Accuracy | None) -> list[str]:
+    if accuracy is None:
+        return ["–"] * 3
+    shares = (accuracy.expected.l1, accuracy.interpolation.l1, accuracy.coverage)
+    return [f"{share:.1%}" for share in shares]
 
 
 def _relatives(method: Method, members: Dataset) -> dict[str, list[Relative]]:
