@@ -12,6 +12,7 @@ from netmend.models.result import Accuracy, Method
 from netmend.models.settings import Settings
 from netmend.parsing.durations import show_duration
 from netmend.sinks.markup import for_notebook, table
+from netmend.sinks.totals import totals_lines, totals_warnings
 from netmend.slots.dataset import Dataset, Mended
 from netmend.status import WORDS
 from netmend.wording import worded
@@ -64,7 +65,7 @@ class ColumnSummary:
             lines.append(
                 f"Expected error in series never measured: {self.method.unseen_error:.0%}."
             )
-        return lines
+        return lines + totals_lines(self.method)
 
 
 @dataclass(frozen=True, repr=False)
@@ -157,7 +158,7 @@ def summarise(
         interval=settings.interval,
         columns=columns,
         notes=dataset.notes,
-        warnings=tuple(map(worded, dataset.warnings)),
+        warnings=tuple(map(worded, [*dataset.warnings, *totals_warnings(methods)])),
         streamed=isinstance(settings, StreamSettings),
     )
 

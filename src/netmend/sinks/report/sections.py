@@ -90,9 +90,7 @@ def _finder(contents: Contents, ranking: Ranking | None) -> Iterator[Html]:
 
 def _errors(accuracy: Accuracy | None, suffix: str) -> Html:
     if accuracy is None:
-        return _section(
-            f"Error to expect{suffix}", Html(), "It could not be measured."
-        )
+        return _section(f"Error to expect{suffix}", Html(), "It could not be measured.")
     bands = [
         (f"{short(b.low)} to {short(b.high)}", b.cells, b.l1, b.interpolation_l1)
         for b in accuracy.by_size
