@@ -37,6 +37,12 @@ class Fit:
     smooth: float
     corrupt: np.ndarray
 
+    def __repr__(self) -> str:
+        return (
+            f"{self.model}, ridge {self.ridge:.3g}, smooth {self.smooth:.3g}. "
+            f"After {len(self.history)} sweeps, {self.stop}."
+        )
+
 
 @dataclass(frozen=True)
 class Schedule:
