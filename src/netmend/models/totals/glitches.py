@@ -8,7 +8,8 @@ from netmend.models.totals.posterior import Problem
 from netmend.models.totals.sums import Membership
 
 STARTLING = 5  # standard deviations
-ALONE = 0.25  # of a reading's excess, at most, in the slots beside it or in other totals
+# The most of a false reading's excess that shows in the slots beside it, and anywhere else.
+ABRUPT, ALONE = 0.04, 0.25
 
 
 def glitches(members: Membership, problem: Problem, zeros: np.ndarray) -> np.ndarray:
@@ -21,13 +22,13 @@ def glitches(members: Membership, problem: Problem, zeros: np.ndarray) -> np.nda
     sizes = np.abs(np.nan_to_num(residuals))
     beside[:, 1:] = sizes[:, :-1] * follows[1:]
     np.maximum(beside[:, :-1], sizes[:, 1:] * follows[1:], out=beside[:, :-1])
-    alone = beside < ALONE * sizes
-    leaps = alone & (residuals > STARTLING * np.sqrt(members.add_up(spread**2, 2) + noise**2))
+    usual = np.sqrt(members.add_up(spread**2, 2) + noise**2)
+    leaps = (beside < ABRUPT * sizes) & (residuals > STARTLING * usual)
     slots = np.flatnonzero(leaps.any(axis=0))
     excess = np.maximum(residuals[:, slots], 0).astype(np.float64, order="C")
     echoes = _echoes(members.shares, np.ascontiguousarray(spread[:, slots] > 0), excess)
     leaps[:, slots] &= echoes < ALONE * excess
-    return leaps | alone & zeros
+    return leaps | zeros & (beside < ALONE * sizes)
 
 
 @kernel

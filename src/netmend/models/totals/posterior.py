@@ -13,14 +13,15 @@ from netmend.compute.jit import kernel
 from netmend.models.totals.solve import Belief, condition
 from netmend.models.totals.sums import Membership
 
-PASSES = 4
+PASSES = 5
 # Much of a large series' error is shared with the others, and so says little of whose it is.
 SPREAD_POWER = 0.8
-FREEDOM = 4  # Student's degrees of freedom, of the cells' errors
-NOISE_FREEDOM = 12
-FALLS = 0.5  # a move down says less of a burst than a move up
-GROWTH = 0.7  # how a cell's variance grows with its size
-LASTING, LASTING_DECAY = 0.6, 0.6  # the share of its neighbours' error that a cell expects
+CORE = 0.35  # of a cell's variance, without the tails
+AT_FIRST = 4  # times that, so that a burst goes to the cells before it is taken for noise
+FREEDOM = 3  # Student's degrees of freedom, of the cells' errors
+NOISE_FREEDOM = 40
+FALLS = 0.3  # a move down says less of a burst than a move up
+LASTING, LASTING_DECAY = 0.8, 0.4  # the share of its neighbours' error that a cell expects
 TURMOIL, TURMOIL_DECAY = 1.0, 0.6  # and the same for the logarithm of its variance
 
 
@@ -43,8 +44,8 @@ def posterior(members: Membership, problem: Problem, signed: bool) -> tuple[Beli
     centre, spread, residuals, noise, follows = problem
     noise = np.nan_to_num(noise)
     gaps, read = spread > 0, noise > 0
-    usual = _evened(spread) ** 2
-    cells, usual_noise = Belief(np.zeros_like(usual), usual), noise**2
+    usual = CORE * _evened(spread) ** 2
+    cells, usual_noise = Belief(np.zeros_like(usual), AT_FIRST * usual), noise**2
     moves, errors = condition(members, cells, residuals, usual_noise)
     for _ in range(PASSES - 1):
         expected = LASTING * _nearby(moves.mean, gaps, follows, LASTING_DECAY)
@@ -52,7 +53,7 @@ def posterior(members: Membership, problem: Problem, signed: bool) -> tuple[Beli
         surprise = moves.mean - expected
         if not signed:
             size = np.abs(centre) + spread + np.float32(1e-30)
-            scale *= np.clip(1 + moves.mean / size, 0.1, 1e3) ** GROWTH
+            scale *= np.clip(1 + moves.mean / size, 0.1, 1e3)
             surprise = np.maximum(surprise, FALLS**0.5 * -surprise)
         variance = (FREEDOM * scale + surprise**2 + moves.variance) / (FREEDOM + 1)
         noise = NOISE_FREEDOM * usual_noise * _turmoil(errors, usual_noise, read, follows)

@@ -16,7 +16,7 @@ USUAL_PERIOD = 96  # slots that count as a day in data with no cycle
 PHASES = 12  # parts of a day
 MEMORY_DAYS = 5
 # Days from a measurement at which a series' habit counts as much as the fill: centre and spread.
-HALF_WAY = (0.3, 0.1)
+HALF_WAY = (0.2, 0.5)
 DOUBT = 0.5  # of its size, for a value that is suspect or was left empty
 
 
@@ -155,6 +155,8 @@ def _move_to_habits(
             place = min(max((slot + 0.5) * phases / period - 0.5, 0.0), len(typical) - 1.0)
             low, high = typical[int(place)], typical[min(int(place) + 1, len(typical) - 1)]
             usual = low + (place - int(place)) * (high - low)
-            centre[series, slot] += days / (days + half_way[0]) * (usual - centre[series, slot])
+            centre[series, slot] += (
+                days**2 / (days**2 + half_way[0] ** 2) * (usual - centre[series, slot])
+            )
             change = wander[series, slot // period] - spread[series, slot]
             spread[series, slot] += days / (days + half_way[1]) * change

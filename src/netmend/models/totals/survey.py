@@ -11,6 +11,7 @@ from netmend.models.totals.sensors import Sensors, noise_sizes
 from netmend.models.totals.sums import Sums
 
 ROUNDS = 4
+MEAN_MISS = 0.7  # in standard deviations, of errors with heavy tails
 # By how much a total, or the typical one of its source, may differ and still be heard.
 FAR_OFF, SOURCE_FAR_OFF = 0.25, 0.15
 
@@ -58,4 +59,6 @@ def survey_totals(
             break
         dropped |= bad
     mean, spread, _ = (part[unseen] for part in verdict.cells)
-    return Findings(differences, erratic, dropped, spread.sum() / (np.abs(mean).sum() + 1e-300))
+    return Findings(
+        differences, erratic, dropped, MEAN_MISS * spread.sum() / (np.abs(mean).sum() + 1e-300)
+    )
