@@ -167,7 +167,9 @@ def test_tiny_data_and_idle_totals(slots):
 def test_evaluate_compares_with_and_without():
     methods = ["default", "without_totals"]
     totals = Totals(TOTALS, WEIGHTS)
-    scores = netmend.evaluate(TRUTH, "outage", period=DAY, methods=methods, totals=totals).scores
+    evaluation = netmend.evaluate(TRUTH, "outage", period=DAY, methods=methods, totals=totals)
+    scores = evaluation.scores
+    assert f">{scores['without_totals']['all'].nmae:.4g}<" in evaluation._repr_html_()
     assert scores["default"]["all"].nmae < 0.5 * scores["without_totals"]["all"].nmae
 
 

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from netmend.api.decompose import decompose
 from netmend.api.evaluation import Comparison, Contender, Evaluation
 from netmend.api.inputs import as_dataset, as_reading
+from netmend.api.keywords import ReadingOptions, reads_tables
 from netmend.api.labelled_model import tensor_of
 from netmend.api.totals import TotalsReader
 from netmend.cells import nothing_observed
@@ -105,6 +106,7 @@ METHODS: dict[str, Callable[[_Task], _Answer]] = {
 }
 
 
+@reads_tables()
 def evaluate(
     data: Any,
     pattern: str = "sample",
@@ -120,7 +122,7 @@ def evaluate(
     totals: Any = None,
     paths: Any = None,
     topology: Any = None,
-    **options: Any,
+    **options: Unpack[ReadingOptions],
 ) -> Evaluation:
     """Hide measured cells of `data`, and compare how well each method recovers them.
 
@@ -136,7 +138,6 @@ def evaluate(
         expectile, period, interval: The default method's settings, as in `fill`.
         seed: The same seed hides the same cells.
         totals, paths, topology: As in `fill`. Only the default method takes them.
-        **options: How to read a table, as in `fill`.
     """
     gaps, settings = GapPattern(pattern, hide), Settings(expectile, None, interval, seed)
     reader = TotalsReader.of(totals, paths, topology, reading := as_reading(options))

@@ -5,6 +5,7 @@ from typing import Any
 
 from netmend.evaluation.gaps import GapPattern
 from netmend.evaluation.scores import Counts, Scores
+from netmend.sinks.markup import for_notebook, table
 
 BANDS = {"all": "All cells", "top_decile": "Top decile", "bottom_decile": "Bottom decile"}
 HEADINGS = ("SER", "TER", "NMAE", "mean RE", "median RE")
@@ -50,8 +51,7 @@ class Comparison:
             return [f"{BANDS[band]}: not defined, since no hidden cell lies in it."]
         rows: list[tuple[str, ...]] = [("", *HEADINGS)]
         for name, method in self.methods.items():
-            scores = astuple(method.scores[band])
-            rows.append((name, *("not defined" if s is None else f"{s:.4g}" for s in scores)))
+            rows.append((name, *_shown(method.scores[band])))
         return [
             f"{BANDS[band]}: {counts.hidden:,} hidden, of which {counts.hidden_zeros:,} are zero",
             *(f"  {name:<14}" + "".join(f"{cell:>12}" for cell in cells) for name, *cells in rows),
@@ -84,3 +84,19 @@ class Evaluation:
             title = [f"Column {name!r}"] if len(self.columns) > 1 else []
             lines += [*title, *column.lines(self.gaps), ""]
         return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings), LEGEND])
+
+    def _repr_html_(self) -> str:
+        parts: list[str] = []
+        for name, column in self.columns.items():
+            rows = [
+                (method, *_shown(own.scores["all"]), f"{own.seconds:.1f}")
+                for method, own in column.methods.items()
+            ]
+            hidden = f"{name}: hid {column.cells['all'].hidden:,} cells ({self.gaps})."
+            parts += [hidden, table(("method", *HEADINGS, "seconds"), rows)]
+            parts += [f"Warning: {warning}." for warning in column.warnings]
+        return for_notebook(*parts, *(f"Warning: {text}." for text in self.warnings), LEGEND)
+
+
+def _shown(scores: Scores) -> list[str]:
+    return ["not defined" if score is None else f"{score:.4g}" for score in astuple(scores)]
