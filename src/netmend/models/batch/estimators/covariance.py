@@ -12,7 +12,7 @@ from netmend.compute.jit import inlined, kernel
 
 LARGEST_CLUSTER = 640
 RIDGE = 3.0  # times a series' unexplained variance, for each regressor a slot
-ROUNDS, MOMENTUM = 8, 0.7
+ROUNDS, MOMENTUM = 30, 0.85
 SETTLED = 0.003  # of the variance: a round that moves the unknowns less is the last
 
 
@@ -69,7 +69,7 @@ def _cluster(
     unexplained, doubt = 0.03 * power, np.diag(0.01 * power * (1 - counts / (slots + 1)))
     earlier, variances = cells, np.empty(unknown.shape, np.float32)
     for done in range(ROUNDS):
-        ahead = cells + MOMENTUM * (cells - earlier) if done > 1 else cells
+        ahead = cells + min(done / (done + 2), MOMENTUM) * (cells - earlier) * (done > 1)
         centre, ridge = ahead.mean(axis=0), RIDGE * unexplained * size / counts + 1e-5 * power
         ahead = ahead - centre
         precision = np.linalg.inv(ahead.T @ ahead / slots + doubt + np.diag(ridge))

@@ -88,11 +88,17 @@ class Models:
     def estimates(self, panel: Panel) -> list[Estimates]:
         """For a stretch of time. The first needs no measurement in it."""
         scores, usual = self.standard.matrix(panel), _usual(self.profile, panel.times, self.outage)
-        complete, doubts = self.ties.complete(scores)
-        dark = _outages(scores, self.outage)
+        start, dark, shared = (
+            _interpolated(scores),
+            _outages(scores, self.outage),
+            self.shapes @ usual,
+        )
+        if dark.any():  # From any other start, the solver would take long to cross an outage.
+            np.copyto(start, self.covariance.predict(start, dark, shared)[0], where=dark)
+        complete, doubts = self.ties.complete(scores, start)
         found = [
             Estimates("profile", usual),
-            Estimates("regression", *self.covariance.predict(complete, dark, self.shapes @ usual)),
+            Estimates("regression", *self.covariance.predict(complete, dark, shared)),
             Estimates("ties", complete, doubts, interpolates=True),
         ]
         if self.tensor:
@@ -140,6 +146,29 @@ def _components(matrix: np.ndarray, count: int, rng: np.random.Generator) -> np.
     for _ in range(3 if count else 0):
         basis = np.linalg.qr(matrix @ (matrix.T @ basis))[0]
     return np.ascontiguousarray(basis.T)
+
+
+def _interpolated(scores: np.ndarray) -> np.ndarray:
+    filled = np.zeros_like(scores)
+    _interpolate(scores, filled)
+    return filled
+
+
+@kernel
+def _interpolate(scores: np.ndarray, filled: np.ndarray) -> None:
+    for series in range(len(scores)):
+        row, out, last = scores[series], filled[series], -1
+        for slot in range(len(row)):
+            if row[slot] == row[slot]:
+                step = (
+                    (row[slot] - row[last]) / np.float32(slot - last)
+                    if last >= 0
+                    else np.float32(0)
+                )
+                for back in range(slot - last):
+                    out[slot - back] = row[slot] - np.float32(back) * step
+                last = slot
+        out[last + 1 :] = row[last] if last >= 0 else 0
 
 
 def _outages(scores: np.ndarray, least: np.ndarray) -> np.ndarray:

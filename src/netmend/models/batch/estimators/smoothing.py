@@ -52,7 +52,7 @@ class Smoother:
         """Padded rows of zeros, or of these scores and the ones."""
         rows = aligned_zeros(self.series + 2, self.stride)
         if scores is not None:
-            np.copyto(self.cells(rows), scores, where=~self.missing)
+            self.cells(rows)[:] = scores
             rows[self.series] = 1
         return rows
 

@@ -17,7 +17,7 @@ OWN_LAGS = (1, 2, 3, 5, 9)
 KEPT, NOMINATED = 12, 12  # relatives carried over from the last round, and new ones on trial
 OWN_HURDLE, HURDLE = 4.0, 7.0  # t² that a term must pass; relatives were picked from many
 ROUNDS, DRAW_STEPS = 6, 5
-STEPS, TOLERANCE = 50, 3e-4
+STEPS, TOLERANCE = 20, 3e-4
 NEIGHBOURHOOD = 32_768  # series among which ties are sought, so that the cost stays linear
 SKETCH_WORK, NARROWEST_SKETCH = 1_000_000, 128
 
@@ -28,10 +28,10 @@ class Ties(NamedTuple):
     terms: Terms
     bounds: np.ndarray
 
-    def complete(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def complete(self, scores: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Scores (series, slots) with their NaNs filled, and a rough size of each cell's error."""
         smoother = Smoother(np.isnan(scores))
-        rows = smoother.rows(scores)
+        rows = smoother.rows(start)
         smoother.solve(self.terms, rows, STEPS, TOLERANCE)
         return np.clip(smoother.cells(rows), *self.bounds[..., None]), smoother.spreads(self.terms)
 
@@ -41,7 +41,7 @@ def learn_ties(
 ) -> tuple[Ties, np.ndarray]:
     """The ties in `scores`, of shape (series, slots), and one draw of the complete matrix."""
     smoother, series = Smoother(np.isnan(scores)), len(scores)
-    rows, own = smoother.rows(scores), np.arange(series)[:, None]
+    rows, own = smoother.rows(np.nan_to_num(scores)), np.arange(series)[:, None]
     cells, rank = smoother.cells(rows), np.argsort(np.argsort(sizes, kind="stable"))
     power, memory = np.empty((2, series))
     _autoregressions(scores, power, memory)
