@@ -9,8 +9,10 @@ PARTS = 5
 BANDS = np.array([0, 0.1, 0.5, 0.9, 0.99, 1])
 
 
-def accuracy(held_out: HeldOut, interpolated: np.ndarray, stretch: np.ndarray) -> Accuracy:
-    """`stretch` groups the cells by time."""
+def accuracy(
+    held_out: HeldOut, interpolated: np.ndarray, stretch: np.ndarray, growth: float
+) -> Accuracy:
+    """`stretch` groups the cells by time. Errors are `growth` times larger in the real gaps."""
     truth, weights = held_out.truth, held_out.weight
     unit = np.abs(truth).max() or 1.0  # Squares must not overflow.
     sizes = np.abs([truth, held_out.value - truth, interpolated - truth]) / unit
@@ -30,7 +32,7 @@ def accuracy(held_out: HeldOut, interpolated: np.ndarray, stretch: np.ndarray) -
     )
     # The median over parts of the trial is the typical error, which one rare burst does not move.
     parts = np.unique(stretch % PARTS, return_inverse=True)[1]
-    typical = np.median([errors(parts, 1), errors(parts, 2)], axis=2).T.tolist()
+    typical = (growth * np.median([errors(parts, 1), errors(parts, 2)], axis=2)).T.tolist()
     covered = (held_out.lower <= truth) & (truth <= held_out.upper)
     coverage = float(np.average(covered, weights=weights))
     return Accuracy(Errors(*typical[0]), Errors(*typical[1]), coverage, len(truth), by_size)

@@ -29,8 +29,7 @@ def apply(
     `block` has their cells. The sound ones may come with a `Context`, which only informs.
     """
     with serial_blas():
-        estimates = plan.models.estimates(block.sound) if plan.models else []
-        evidence = Evidence(block.sound, plan.standard, estimates)
+        evidence = Evidence(block.sound, plan.models)
         surprises = surprising(evidence, plan.blend)
         surprises = surprises._replace(slots=surprises.slots - block.lead)
         suspects = block.measured.spots.pick(block.corrupt), surprises
@@ -74,12 +73,11 @@ def _fill_column(
         for done, _ in enumerate(thread_map(task, areas), 1):
             progress.advance("filling", done, len(areas))
 
-    known, surges = plan.standard.known[rows], Surges(block)
-    fill(known, lambda spots: surges.follow(spots, plan.blend(evidence.clues(spots))))
+    known, surges = plan.models.standard.known[rows], Surges(block)
+    fill(known, lambda spots: surges.follow(spots, plan.blend(evidence.clues(spots), spots.series)))
     if (unseen := plan.unseen[number]) and wanted[~known].any():
         panel = block.sound.rows(rows, plan.keys)
-        tensor = plan.models and plan.models.tensor and plan.models.tensor.during(block.sound)[rows]
-        others = Others(panel, unseen.floor < 0, tensor)
+        others = Others(panel, unseen.floor < 0, unseen.tensor(panel, plan.blend.settings.seed))
         fill(
             ~known,
             lambda spots: unseen(others.candidates(Spots(spots.series - rows.start, spots.slots))),

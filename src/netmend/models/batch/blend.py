@@ -1,18 +1,15 @@
-"""The blend: two networks, each calibrated on the trial cells that the other learned from."""
+"""The blend: two gates, each calibrated on the trial cells that the other learned from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from netmend.compute.threads import thread_map
-from netmend.models.batch import gate
-from netmend.models.batch.evidence import Clues
-from netmend.models.batch.gate import Opinion
-from netmend.models.batch.network import Network
+from netmend.models.batch.evidence import ONE_SIDED, TILE, Clues
+from netmend.models.batch.gate import Gate, Opinion, trained
+from netmend.models.batch.stacking import scatter, stack
 from netmend.models.batch.trials import Trial
 from netmend.models.error_table import error_class
 from netmend.models.settings import Settings
@@ -20,11 +17,11 @@ from netmend.models.statistics import expectile_multiple, weighted_quantiles
 
 # Of all the uncertainty, the shares below which lie the classes that are trusted separately.
 TRUST_CLASSES = (0.5, 0.8, 0.93)
-SURGES = np.array([20, 60], np.float32)  # usual jumps from the level, past which a burst is rare
 ENSEMBLE_BONUS = 0.1  # trust is measured on one network, and the mean of two deserves more
-OUTCLASSED = 0.6  # of interpolation's L2 error: a candidate this good is the one to fall back on
+FEW_GAPS = 20  # separate times: a network that has learned from this many is trusted half
 SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
 FEWEST_IN_CLASS = 200
+KINDS = ONE_SIDED + 1
 ERROR_CLASSES = 8
 ERROR_LEVELS = (np.arange(1024) + 0.5) / 1024
 
@@ -51,162 +48,189 @@ class Steps(NamedTuple):
 ALWAYS_ONE = Steps(np.empty(0, np.float32), np.ones(1, np.float32))
 
 
+class Growth(NamedTuple):
+    """Farther than `reach` from a measurement, where no trial went, errors grow by this power."""
+
+    reach: float = np.inf
+    power: float = 0.0
+
+    def __call__(self, distance: np.ndarray) -> np.ndarray:
+        return np.maximum(distance / np.float32(self.reach), 1) ** np.float32(self.power)
+
+
 @dataclass(frozen=True)
 class Blend:
-    """With no networks it interpolates."""
+    """With no gates it interpolates.
 
-    networks: tuple[Network, ...]
+    The networks are followed away from the stack as far as `trust`, by the width of their bounds,
+    and `experience`, by kind of cell, allow. Intervals are scaled by kind, by the size of the fill
+    and by series.
+    """
+
+    gates: tuple[Gate, ...]
     settings: Settings
-    familiar: tuple = (-np.inf, np.inf)
-    fallback: int | None = None  # the candidate to lean on in doubt, if not interpolation
     trust: Steps = ALWAYS_ONE
-    surge_trust: Steps = ALWAYS_ONE
-    stretch: Steps = ALWAYS_ONE
+    experience: Steps = ALWAYS_ONE
+    stretches: tuple[Steps, Steps, Steps] = (ALWAYS_ONE, ALWAYS_ONE, ALWAYS_ONE)
+    growth: Growth = Growth()
     lean: float = 0.0
 
-    def __call__(self, clues: Clues) -> Guess:
-        # Past what the trials held, the networks would answer at random.
-        clues = clues._replace(features=np.clip(clues.features, *self.familiar))
-        opinions = [gate.opinion(network, clues) for network in self.networks]
-        return self.guess(clues, Opinion(*np.mean(opinions or [self.plain(clues)], axis=0)))
+    def __call__(self, clues: Clues, series: np.ndarray) -> Guess:
+        opinions = [gate(clues) for gate in self.gates] or [self.plain(clues)]
+        return self.guess(clues, series, Opinion(*np.mean(opinions, axis=0)))
 
     def plain(self, clues: Clues) -> Opinion:
-        width = clues.unit * NormalDist().inv_cdf(0.5 + self.settings.interval / 2)
-        return Opinion(clues.interpolated, width, width, clues.unit)
+        unit = scatter(clues.candidates, clues)
+        width = unit * NormalDist().inv_cdf(0.5 + self.settings.interval / 2)
+        return Opinion(clues.plain[0], clues.plain[0], width, width, unit)
 
-    def guess(self, clues: Clues, opinion: Opinion) -> Guess:
-        trust = np.minimum(self.trust(clues.unit), self.surge_trust(clues.surge))
-        safe = _candidate(clues, self.fallback)
-        mean = np.maximum(safe + trust * (opinion.mean - safe), clues.floor)
+    def guess(self, clues: Clues, series: np.ndarray, opinion: Opinion) -> Guess:
+        trust = self.trust(opinion.below + opinion.above) * self.experience(clues.kind)
+        mean = np.maximum(opinion.stacked + trust * (opinion.mean - opinion.stacked), clues.floor)
         value = np.maximum(mean + self.lean * opinion.lean, clues.floor)
-        stretch = self.stretch(opinion.mean)
-        # In a rare burst the bounds widen to hold the fill as well as the networks' opinion.
-        moved = (1 - self.surge_trust(clues.surge)) * (mean - opinion.mean)
-        lower = np.maximum(
-            opinion.mean + np.minimum(moved, 0) - stretch * opinion.below, clues.floor
-        )
-        upper = opinion.mean + np.maximum(moved, 0) + stretch * opinion.above
+        stretch = self.growth(clues.distance)
+        for steps, points in zip(self.stretches, (clues.kind, mean, series), strict=True):
+            stretch *= steps(points)
+        lower = np.maximum(mean - stretch * opinion.below, clues.floor)
+        upper = mean + stretch * opinion.above
         return Guess(value, np.minimum(lower, value), np.maximum(upper, value), mean)
 
 
-def learn_blend(trial: Trial, settings: Settings, simple: bool) -> tuple[Blend, Guess]:
-    """The blend, and its guesses at the trial cells by networks that never saw them."""
-    (clues, _, weights, stretch), truth = trial, trial.truth
-    half = stretch % 2 == 1
+def learn_blend(
+    trial: Trial, settings: Settings, in_column: int, simple: bool
+) -> tuple[Blend, Guess]:
+    """The blend, and its guesses at the trial cells by gates that never saw them."""
+    clues, series, truth, weights = trial.clues, trial.cells.series, trial.truth, trial.weights
     blend = Blend((), settings)
-    opinion = blend.plain(clues)
+    if simple:
+        opinion = blend.plain(clues)
+    else:
+        gates, opinion = _cross_fitted(trial, settings)
+        blend = Blend(gates, settings, _trust(trial, opinion), _experience(trial, opinion))
     if not len(truth):
-        return blend, blend.guess(clues, opinion)
-    if not simple:
+        return blend, blend.guess(clues, series, opinion)
+    mean = blend.guess(clues, series, opinion).mean
+    needed = np.maximum((truth - mean) / opinion.above, (mean - truth) / opinion.below)
+    stretches, varies = [], _varies(clues)
+    for points, edges in (
+        (clues.kind, np.arange(ONE_SIDED)),
+        (mean, np.quantile(mean, SIZE_CLASSES)),
+        (series, np.arange(in_column - 1, series.max(), in_column)),
+    ):
+        stretches.append(_conformal(needed, weights, varies, points, edges, settings.interval))
+        needed = needed / stretches[-1](points)
+    lean = expectile_multiple(truth - mean, opinion.lean, weights, settings.expectile)
+    blend = replace(blend, stretches=tuple(stretches), lean=lean)
+    return replace(blend, growth=_growth(trial, mean, simple)), blend.guess(clues, series, opinion)
 
-        def learn_half(side: bool) -> tuple[Network, Opinion]:
-            own = half == side
-            seed = [settings.seed, 0xB1, side]
-            network = gate.trained(clues.pick(own), truth[own], weights[own], settings, seed)
-            return network, gate.opinion(network, clues.pick(~own))
 
-        networks, (on_second, on_first) = zip(*thread_map(learn_half, (False, True)), strict=True)
-        crossed = np.empty((len(opinion), len(truth)), np.float32)
-        crossed[:, half], crossed[:, ~half] = on_second, on_first
-        opinion = Opinion(*crossed)
-        familiar = tuple(end(clues.features, axis=1, keepdims=True) for end in (np.min, np.max))
-        blend = replace(blend, networks=networks, familiar=familiar, fallback=_fallback(trial))
-        shares = partial(_best_shares, truth, _candidate(clues, blend.fallback), opinion.mean)
-        blend = replace(blend, trust=_trust(trial, shares), surge_trust=_surge_trust(trial, shares))
-    blend = replace(blend, stretch=_stretch(trial, opinion, settings.interval))
-    misses = truth - blend.guess(clues, opinion).mean
-    blend = replace(
-        blend, lean=expectile_multiple(misses, opinion.lean, weights, settings.expectile)
+def _cross_fitted(trial: Trial, settings: Settings) -> tuple[tuple[Gate, ...], Opinion]:
+    halves = [np.flatnonzero(trial.stretch % 2 == side) for side in (0, 1)]
+    parts = [trial.clues.pick(half) for half in halves]
+
+    def learn_half(side: int) -> tuple[Gate, np.ndarray]:
+        lesson = parts[side], trial.truth[halves[side]], trial.weights[halves[side]]
+        gate, other = (
+            trained(stack(*lesson), *lesson, settings, [settings.seed, 0xB1, side]),
+            parts[1 - side],
+        )
+        tiles = [other.pick(slice(at, at + TILE)) for at in range(0, len(other.kind), TILE)]
+        return gate, np.hstack(list(map(gate, tiles)))
+
+    gates, opinions = zip(*thread_map(learn_half, (0, 1)), strict=True)
+    crossed = np.empty((len(Opinion._fields), len(trial.truth)), np.float32)
+    crossed[:, halves[1]], crossed[:, halves[0]] = opinions
+    return gates, Opinion(*crossed)
+
+
+def _trust(trial: Trial, opinion: Opinion) -> Steps:
+    """The share of the way from the stack to the networks that errs least, by the uncertainty.
+
+    The few most uncertain cells own the squared error, and are those the networks know least.
+    """
+    width = opinion.below + opinion.above
+    edges = weighted_quantiles(width, width, np.array(TRUST_CLASSES))
+    moves, needed = (
+        np.subtract(end, opinion.stacked, dtype=float) for end in (opinion.mean, trial.truth)
     )
-    return blend, blend.guess(clues, opinion)
+    gained, risked = (
+        np.bincount(np.searchsorted(edges, width), trial.weights * moves * each, len(edges) + 1)
+        for each in (needed, moves)
+    )
+    levels = np.clip((gained + 1e-60) / (risked + 1e-60) + ENSEMBLE_BONUS, 0, 1)
+    return Steps(edges, levels.astype(np.float32))
 
 
-def _standard_errors(truth: np.ndarray, guess: Guess) -> np.ndarray:
-    """Where the truth lies: 0 at the mean, −1 at the lower bound and 1 at the upper."""
-    misses = truth - guess.mean
-    reach = np.where(misses > 0, guess.upper - guess.mean, guess.mean - guess.lower)
-    return np.divide(misses, reach, out=np.zeros_like(misses), where=reach > 0)
+def _experience(trial: Trial, opinion: Opinion) -> Steps:
+    """Many cells in gaps at a few times teach a network those times, and little else."""
+    stakes = trial.weights * (opinion.below + opinion.above).astype(float)
+    times = trial.began.max() + 1
+    table = np.bincount(trial.clues.kind * times + trial.began, stakes, KINDS * times).reshape(
+        KINDS, -1
+    )
+    count = table.sum(axis=1) ** 2 / (np.square(table).sum(axis=1) + 1e-60)
+    return Steps(np.arange(ONE_SIDED), (count / (count + FEW_GAPS)).astype(np.float32))
+
+
+def _conformal(
+    needed: np.ndarray,
+    weights: np.ndarray,
+    pool: np.ndarray,
+    points: np.ndarray,
+    edges: np.ndarray,
+    interval: float,
+) -> Steps:
+    """For each class of the points, the factor by which its intervals come to hold as stated."""
+    classes, levels = np.searchsorted(edges, points), []
+    for each in range(len(edges) + 1):
+        members = _enough(classes == each, pool)
+        level = np.array([min(interval * (1 + 1 / (members.sum() + 1)), 1)])
+        found = weighted_quantiles(needed[members], weights[members], level)
+        levels.append(np.clip(found[0], 0.4, 100) if members.sum() >= 5 else 1.3)
+    return Steps(edges, np.array(levels, np.float32))
+
+
+def _growth(trial: Trial, mean: np.ndarray, simple: bool) -> Growth:
+    """From how the error grew over the trial's farthest cells; as in a random walk if unknown."""
+    distance, errors = trial.clues.distance, np.abs(trial.truth - mean)
+    reach = float(np.quantile(distance, 0.99))
+    far, near = distance > reach / 2, (distance > reach / 8) & (distance <= reach / 2)
+    if simple or min(far.sum(), near.sum()) < FEWEST_IN_CLASS / 10:
+        return Growth(reach, 0.5 * simple)
+    relative = [
+        (errors[part].sum() + 1e-30) / (np.abs(trial.truth[part]).sum() + 1e-30)
+        for part in (far, near)
+    ]
+    power = np.log(relative[0] / relative[1]) / np.log(distance[far].mean() / distance[near].mean())
+    return Growth(reach, float(np.clip(power, 0, 1)))
 
 
 def error_quantiles(trial: Trial, guess: Guess, own: np.ndarray) -> np.ndarray:
-    """For each class of the trial cells that are `own`, the quantiles of their errors."""
+    """For each class of the trial cells that are `own`, the quantiles of their errors.
+
+    An error is 0 at the mean, −1 at the lower bound and 1 at the upper.
+    """
     if not len(trial.truth):
         return np.tile(2 * ERROR_LEVELS - 1, (ERROR_CLASSES, 1))
-    errors, varies = _standard_errors(trial.truth, guess), _enough(own, _varies(trial))
-    classes = error_class(guess.mean, guess.mean - guess.lower, guess.upper - guess.mean)
+    misses, below, above = (
+        trial.truth - guess.mean,
+        guess.mean - guess.lower,
+        guess.upper - guess.mean,
+    )
+    reach = np.where(misses > 0, above, below)
+    errors = np.divide(misses, reach, out=np.zeros_like(misses), where=reach > 0)
+    classes, varies = error_class(guess.mean, below, above), _enough(own, _varies(trial.clues))
     pools = [_enough(classes == each, varies) for each in range(ERROR_CLASSES)]
     return np.nan_to_num(
         [weighted_quantiles(errors[p], trial.weights[p], ERROR_LEVELS) for p in pools]
     )
 
 
-def _varies(trial: Trial) -> np.ndarray:
+def _varies(clues: Clues) -> np.ndarray:
     """Cells of constant series are always right, and must not make up for the others' misses."""
-    return np.ptp(trial.clues.offsets, axis=0) * trial.clues.unit > 1e-6 * np.abs(trial.clues.base)
+    return np.ptp(clues.plain, axis=0) > 1e-6 * np.abs(clues.plain[0])
 
 
 def _enough(members: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """A class's members within a pool or, if they are too few to go by, the whole pool."""
     return members & pool if np.count_nonzero(members & pool) >= FEWEST_IN_CLASS else pool
-
-
-def _candidate(clues: Clues, number: int | None) -> np.ndarray:
-    return clues.interpolated if number is None else clues.base + clues.unit * clues.offsets[number]
-
-
-def _fallback(trial: Trial) -> int | None:
-    """Where the data has a strong rhythm, interpolation is no safe choice, and a model is."""
-    plain, *errors = (
-        trial.weights @ np.square(trial.truth - _candidate(trial.clues, number), dtype=float)
-        for number in (None, *range(len(trial.clues.offsets)))
-    )
-    return int(np.argmin(errors)) if min(errors) < OUTCLASSED**2 * plain else None
-
-
-def _trust(trial: Trial, shares: Callable[..., np.ndarray]) -> Steps:
-    """How far to follow the networks away from the fallback, by the size of the uncertainty.
-
-    The few most uncertain cells own the squared error, and are those the networks know least.
-    """
-    unit = trial.clues.unit
-    edges = weighted_quantiles(unit, unit, np.array(TRUST_CLASSES))
-    return Steps(edges, shares(np.searchsorted(edges, unit), trial.weights, len(edges) + 1))
-
-
-def _surge_trust(trial: Trial, shares: Callable[..., np.ndarray]) -> Steps:
-    """The same inside bursts, which get the fallback unless the trial held many of them."""
-    classes, count = np.searchsorted(SURGES, trial.clues.surge), len(SURGES) + 1
-    weights, seen = trial.weights / trial.clues.unit, np.bincount(classes, minlength=count)
-    levels = shares(classes, weights, count)
-    levels *= np.minimum(seen / FEWEST_IN_CLASS, 1)
-    levels[0] = 1
-    return Steps(SURGES, levels)
-
-
-def _best_shares(
-    truth: np.ndarray,
-    safe: np.ndarray,
-    bold: np.ndarray,
-    classes: np.ndarray,
-    weights: np.ndarray,
-    count: int,
-) -> np.ndarray:
-    """For each class, the share of the way from `safe` to `bold` that errs least."""
-    moves, needed = (np.subtract(end, safe, dtype=float) for end in (bold, truth))
-    gained, risked = (np.bincount(classes, weights * moves * x, count) for x in (needed, moves))
-    return np.clip((gained + 1e-60) / (risked + 1e-60) + ENSEMBLE_BONUS, 0, 1).astype(np.float32)
-
-
-def _stretch(trial: Trial, opinion: Opinion, interval: float) -> Steps:
-    """By how much to scale the intervals so that they cover as stated, by the size of the fill."""
-    misses = trial.truth - opinion.mean
-    needed = np.maximum(misses / opinion.above, -misses / opinion.below)
-    varies = _varies(trial)
-    edges = np.quantile(opinion.mean, SIZE_CLASSES)
-    classes, levels = np.searchsorted(edges, opinion.mean), []
-    for size in range(len(edges) + 1):
-        members = _enough(classes == size, varies)
-        level = np.array([min(interval * (1 + 1 / (members.sum() + 1)), 1)])
-        found = weighted_quantiles(needed[members], trial.weights[members], level)
-        levels.append(np.clip(found[0], 0.4, 100) if members.sum() >= 5 else 2.0)
-    return Steps(edges, np.array(levels, np.float32))

@@ -25,6 +25,10 @@ def length_class(lengths: np.ndarray) -> np.ndarray:
     return np.frexp(np.maximum(lengths, 1))[1] - 1
 
 
+def length_kind(lengths: np.ndarray) -> np.ndarray:
+    return (3 * np.log2(lengths) + 1e-6).astype(int)
+
+
 class Kinds(NamedTuple):
     """Numbers gaps by their length, and by the values around them or their lying at an end."""
 
@@ -52,7 +56,7 @@ class Kinds(NamedTuple):
         # Gaps often follow tiny values. Spikes beside one are too few to be a kind of their own.
         size = np.searchsorted(self.size_edges, np.minimum(around, self.level.take(series)))
         size = np.where(at_edge, len(SIZES) + 1, size)
-        return size * LENGTHS + (3 * np.log2(lengths) + 1e-6).astype(int)
+        return size * LENGTHS + length_kind(lengths)
 
 
 class Pattern:

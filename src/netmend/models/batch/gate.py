@@ -1,4 +1,4 @@
-"""The network that weighs a cell's candidates, and the loss that it learns from."""
+"""A network that adjusts the stack's weights cell by cell, and gives both bounds."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,92 +8,119 @@ import numpy as np
 
 from netmend.models.batch.evidence import Clues
 from netmend.models.batch.network import Network, Slope
+from netmend.models.batch.stacking import Stakes, drawn, scatter
 from netmend.models.settings import Settings
 
 # The network's outputs; a weight for each candidate follows.
 CORRECTION, BELOW, ABOVE, LEAN, WEIGHTS = range(5)
-BATCH = 512
+BATCH = 256
 EPOCHS = 8
-STEPS = (10, 1500)
+STEPS = (30, 400)
 JITTER = 0.15
-SIZE_CAP = 0.98  # the quantile of uncertainty past which a cell counts for no more
+LEAST_WEIGHT = 0.01  # that any candidate starts with
 SOFT_CORNER = 0.2  # the absolute error is rounded off within this many units
 # In units. A bound's slope grows with it, so one that chased a far cell would upset the network.
 WIDE_BOUND, FARTHEST_BOUND = 5.0, 300.0
 
 
 class Opinion(NamedTuple):
-    """A mean, the distances from it to both bounds, and the distance to the expectile."""
+    """The stack's value and the network's; the distances to both bounds, and to the expectile."""
 
+    stacked: np.ndarray
     mean: np.ndarray
     below: np.ndarray
     above: np.ndarray
     lean: np.ndarray
 
 
-def opinion(network: Network, clues: Clues) -> Opinion:
-    outputs = network(clues.features)
-    mixed = _mix(outputs, clues.offsets)
-    # The correction is held near the candidates: where they all agree, it vanishes.
-    low, high = clues.offsets.min(axis=0), clues.offsets.max(axis=0)
-    mean = np.clip(mixed + outputs[CORRECTION], 2 * low - high, 2 * high - low)
-    return Opinion(clues.base + clues.unit * mean, *(clues.unit * outputs[BELOW:WEIGHTS]))
+class View(NamedTuple):
+    """Clues in a form free of units and of the series: candidate k is `base + unit * offsets[k]`."""
+
+    base: np.ndarray
+    unit: np.ndarray
+    offsets: np.ndarray
+    priors: np.ndarray
+    features: np.ndarray
+
+    @classmethod
+    def of(cls, clues: Clues, stack: np.ndarray) -> "View":
+        offsets, mix = clues.candidates, stack.take(clues.kind, axis=1)
+        base, spread = np.einsum("kn,kn->n", mix, offsets), scatter(offsets, clues)
+        offsets -= base
+        distances = np.abs(offsets)
+        unit = np.einsum("kn,kn->n", mix, distances) + 0.2 * spread
+        per_unit = 1 / unit
+        offsets *= per_unit
+        features = np.vstack([distances, clues.sizes, clues.misses, spread, clues.context])
+        signed, sizes = features[: len(offsets)], features[len(offsets) : -len(clues.context)]
+        np.divide(offsets, np.sqrt(1 + signed * (0.25 * per_unit)), out=signed)
+        np.log(np.sqrt(sizes * per_unit + 0.02), out=sizes)
+        return cls(base, unit, offsets, mix + LEAST_WEIGHT, np.clip(features, -8, 8, out=features))
 
 
-def _mix(outputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+class Gate(NamedTuple):
+    """`familiar` has each feature's least and greatest value in training."""
+
+    stack: np.ndarray
+    network: Network
+    familiar: np.ndarray
+
+    def __call__(self, clues: Clues) -> Opinion:
+        base, unit, offsets, priors, features = View.of(clues, self.stack)
+        # Past what the trials held, the network would answer at random.
+        outputs = self.network(np.clip(features, *self.familiar, out=features))
+        mixed = _mix(outputs, offsets, priors)
+        # The correction is held near the candidates: where they all agree, it vanishes.
+        low, high = offsets.min(axis=0), offsets.max(axis=0)
+        mean = np.clip(mixed + outputs[CORRECTION], 2 * low - high, 2 * high - low)
+        return Opinion(base, base + unit * mean, *(unit * outputs[BELOW:WEIGHTS]))
+
+
+def _mix(outputs: np.ndarray, offsets: np.ndarray, priors: np.ndarray) -> np.ndarray:
     """Make the distances positive and the weights sum to 1, in place; return the weighted mean."""
-    outputs[WEIGHTS:] -= outputs[WEIGHTS:].max(axis=0)
-    np.exp(np.clip(outputs[BELOW:], -12, 6, out=outputs[BELOW:]), out=outputs[BELOW:])
-    outputs[WEIGHTS:] /= outputs[WEIGHTS:].sum(axis=0)
+    np.exp(np.clip(outputs[BELOW:], -12, 8, out=outputs[BELOW:]), out=outputs[BELOW:])
+    outputs[WEIGHTS:] *= priors
+    outputs[WEIGHTS:] *= 1 / outputs[WEIGHTS:].sum(axis=0)
     return np.einsum("kn,kn->n", outputs[WEIGHTS:], offsets)
 
 
 def trained(
-    clues: Clues, truth: np.ndarray, weights: np.ndarray, settings: Settings, seed: list[int]
-) -> Network:
-    rng = np.random.default_rng(seed)
-    shares = _loss_shares(clues, truth, weights / weights.mean())
+    stack: np.ndarray,
+    clues: Clues,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    settings: Settings,
+    seed: list[int],
+) -> Gate:
+    rng, view = np.random.default_rng(seed), View.of(clues, stack)
+    stakes = Stakes.of(view.unit, truth - view.base, weights)
     # Cells are drawn as often as they matter, and weigh that much less when drawn.
-    chances = shares[0] + shares[1] + 0.3 * weights / weights.mean()
+    chances = stakes.absolute + stakes.squared + 0.3 * weights / weights.mean()
     chances /= chances.mean()
     batch = int(np.clip(len(truth) // 16, 32, BATCH))
     steps = int(np.clip(EPOCHS * len(truth) // batch, *STEPS))
-    ladder = np.cumsum(chances)
-    draws = np.searchsorted(ladder, np.linspace(0, ladder[-1], steps * batch, endpoint=False))
-    target = np.clip((truth - clues.base) / clues.unit, -1e4, 1e4)
-    parts = [target[None], shares / chances, clues.offsets, clues.features]
+    target = np.clip((truth - view.base) / view.unit, -1e4, 1e4)
+    parts = [target[None], np.divide(stakes, chances), view.offsets, view.priors, view.features]
     table = np.empty((len(truth), sum(map(len, parts))), np.float32)  # a row for each cell
     np.concatenate([part.T for part in parts], axis=1, out=table)
-    loss, first_feature = _Loss(settings), table.shape[1] - len(clues.features)
+    loss, first_feature = _Loss(settings), table.shape[1] - len(view.features)
 
     # Real gaps' features differ a little from the trials'; noise keeps the network from minding.
-    jitter = rng.normal(0, JITTER, (5 * batch, table.shape[1])).astype(np.float32)
-    jitter[:, :first_feature] = 0
+    jitter = rng.normal(0, JITTER, (5 * batch, len(view.features))).astype(np.float32)
 
     def batches() -> Iterator[tuple[np.ndarray, Slope]]:
-        for drawn in rng.permutation(draws).reshape(steps, batch):
-            noise = jitter[(at := rng.integers(4 * batch)) : at + batch]
-            rows = np.add(table.take(drawn, axis=0), noise).T
-            targets = np.ascontiguousarray(rows[:first_feature])
-            yield rows[first_feature:], partial(loss.slope, targets)
+        for cells in rng.permutation(drawn(chances, steps * batch)).reshape(steps, batch):
+            rows, at = table.take(cells, axis=0), rng.integers(4 * batch)
+            targets = np.ascontiguousarray(rows[:, :first_feature].T)
+            yield (
+                (rows[:, first_feature:] + jitter[at : at + batch]).T,
+                partial(loss.slope, targets),
+            )
 
-    network = Network(len(clues.features), WEIGHTS + len(clues.offsets), rng)
+    network = Network(len(view.features), WEIGHTS + len(view.offsets), rng)
     network.train(batches(), steps)
-    return network
-
-
-def _loss_shares(clues: Clues, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each cell's weight in the absolute error, the squared error, the bounds and the total.
-
-    Large cells count for more, as they do for users, but only up to a point: past it the network
-    would learn a few spikes by heart.
-    """
-    unit, misses = clues.unit.astype(np.float64), np.abs(truth - clues.base, dtype=np.float64)
-    size = np.minimum(unit, np.quantile(unit, SIZE_CAP))
-    size *= weights / (weights * size).mean()
-    typical_miss = (weights @ misses**2 + 1e-60) / (weights @ misses + 1e-30)
-    squared = size * np.clip(unit / typical_miss, 0.2, 3.0)
-    return np.array([size + 0.1 * weights, squared, size + weights, size])
+    familiar = np.array([view.features.min(axis=1), view.features.max(axis=1)])
+    return Gate(stack, network, familiar[..., None])
 
 
 class _Loss:
@@ -106,8 +133,9 @@ class _Loss:
         self.tilt = 0.0
 
     def slope(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        (target, absolute, squared, bounds, total), offsets = rows[:5], rows[5:]
-        mixed = _mix(outputs, offsets)
+        (target, absolute, squared, bounds, total), candidates = rows[:5], rows[5:]
+        offsets, priors = candidates.reshape(2, -1, len(target))
+        mixed = _mix(outputs, offsets, priors)
         excess = mixed + outputs[CORRECTION] - target
         self.tilt = min(max(self.tilt + 0.02 * float(total @ excess) / len(excess), -0.9), 0.9)
         slope = absolute * (np.clip(excess / SOFT_CORNER, -1, 1) + self.tilt) + squared * excess

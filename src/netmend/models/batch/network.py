@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-HIDDEN = (64, 32)
+HIDDEN = (32, 16)
 PEAK_RATE = 0.01
 DECAY = 0.4
 

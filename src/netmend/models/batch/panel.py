@@ -118,11 +118,9 @@ class Panel:
 
     def jumps(self, of_cells: np.ndarray) -> np.ndarray:
         """How far each cell's number lies from the line between its neighbours' numbers."""
-        return of_cells - self._around.interpolate(of_cells)
-
-    @cached_property
-    def _around(self) -> Neighbours:
-        return self.neighbours(self.spots)
+        jumps = np.empty(self.size, np.float32)
+        _jumps(self.cells._replace(values=of_cells.astype(np.float32, copy=False)), jumps)
+        return jumps
 
     def neighbours(self, spots: Spots, itself: bool = False) -> Neighbours:
         """A measured spot is its own neighbour only with `itself`, or if it has no other."""
@@ -132,10 +130,18 @@ class Panel:
         _find_neighbours(self.cells, spots, itself, found)
         return found
 
-    def second_neighbours(self, spots: Spots, near: Neighbours) -> np.ndarray:
-        """The places next beyond `near`, shape (2, spots); at a series' end, the last there is."""
-        first, end = (self.cells.starts.take(spots.series + side) for side in (0, 1))
-        return np.array([np.maximum(near.left - 1, first), np.minimum(near.right + 1, end - 1)])
+
+@kernel
+def _jumps(cells: Rows, jumps: np.ndarray) -> None:
+    for series in range(len(cells.starts) - 1):
+        own = slice(cells.starts[series], cells.starts[series + 1])
+        slots, values, out = cells.columns[own], cells.values[own], jumps[own]
+        for k in range(len(values) - 2):
+            share = np.float32(slots[k + 1] - slots[k]) / np.float32(slots[k + 2] - slots[k])
+            out[k + 1] = values[k + 1] - values[k] - share * (values[k + 2] - values[k])
+        if len(values):
+            inward = min(len(values) - 1, 1)
+            out[0], out[-1] = values[0] - values[inward], values[-1] - values[-1 - inward]
 
 
 @kernel

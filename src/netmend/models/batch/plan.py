@@ -10,6 +10,7 @@ from netmend.compute.threads import serial_blas
 from netmend.models.batch.accuracy import accuracy
 from netmend.models.batch.blend import Blend, Guess, error_quantiles, learn_blend
 from netmend.models.batch.calendar import Calendar
+from netmend.models.batch.estimators.joint import Joint
 from netmend.models.batch.estimators.models import Models
 from netmend.models.batch.estimators.standard import Standard
 from netmend.models.batch.panel import Panel
@@ -31,14 +32,13 @@ class Plan:
     """All that is needed to fill any stretch of the data that it was learned from.
 
     Inside, the value columns' series follow one another, in `units`. `keys` are one column's, and
-    `unseen` has an entry for each. `models` is None where the data is too small for them.
+    `unseen` has an entry for each.
     """
 
     keys: np.ndarray
     units: Units
     screen: Screen
-    standard: Standard
-    models: Models | None
+    models: Models
     blend: Blend
     unseen: list[Unseen | None]
 
@@ -68,10 +68,11 @@ def learn(
     calendar = Calendar(period, changes) if period else None
     signed = _signed(panels, len(keys))
     with serial_blas():
-        found = trial_gaps(panels, wanted, signed, calendar, settings.seed)
-        standard = found[1].standard if found else Standard.of(panels, signed)
-        trial, models = found or (one_at_a_time(panels, standard), None)
-        blend, guess = learn_blend(trial, settings, models is None)
+        models = Models(Standard.of(panels, signed))
+        found = trial_gaps(panels, wanted, models, calendar, settings.seed)
+        trial, models = found or (one_at_a_time(panels, wanted, models), models)
+        blend, guess = learn_blend(trial, settings, len(keys), simple=not found)
+        growth = _mean_growth(blend, trial.demand)
         asked = np.any(
             list(panels.map(lambda p, bits: p.unpacked(bits).any(axis=1), wanted)), axis=0
         )
@@ -81,14 +82,17 @@ def learn(
             task = partial(
                 _learn_unseen, rows=rows, keys=keys, signed=signed[rows].any(), settings=settings
             )
-            unseen.append(panels.on_sample(task) if (asked & ~standard.known)[rows].any() else None)
-            expected, errors, held_out = _findings(trial, guess, units, rows, signed[rows].any())
-            names = ("local means", *models.names) if models else ()
-            ties = _ties(models, rows) if models else ()
+            unseen.append(
+                panels.on_sample(task) if (asked & ~models.standard.known)[rows].any() else None
+            )
+            expected, errors, held_out = _findings(
+                trial, guess, growth, units, rows, signed[rows].any()
+            )
+            ties = _ties(models.joint, rows) if models.joint else ()
             error = unseen[-1] and unseen[-1].error
-            method = Method(("interpolation", *names), period, expected, error, ties)
+            method = Method(models.names, period, expected, error, ties)
             findings.append(Findings(method, errors, held_out))
-    return Plan(keys, units, screen, standard, models, blend, unseen), findings
+    return Plan(keys, units, screen, models, blend, unseen), findings
 
 
 def _signed(panels: Panels, in_column: int) -> np.ndarray:
@@ -105,10 +109,22 @@ def _learn_unseen(
     return learn_unseen(panel.rows(rows, keys), signed, settings)
 
 
-def _findings(trial: Trial, guess: Guess, units: Units, rows: slice, signed: bool) -> tuple:
+def _mean_growth(blend: Blend, demand: np.ndarray) -> float:
+    """By how much the real gaps' errors should exceed the trial's, for their greater length."""
+    distances = 2 ** (np.arange(len(demand)) / 3)[:, None] * np.linspace(0.05, 0.45, 5)
+    return (
+        float(np.average(blend.growth(distances).mean(axis=1), weights=demand + 1e-30))
+        if demand.any()
+        else 1.0
+    )
+
+
+def _findings(
+    trial: Trial, guess: Guess, growth: float, units: Units, rows: slice, signed: bool
+) -> tuple:
     series, slots, truth, fold, _ = trial.cells
     own = (rows.start <= series) & (series < rows.stop)
-    numbers = np.array([truth, *guess[:3], trial.clues.interpolated])[:, own]
+    numbers = np.array([truth, *guess[:3], trial.clues.plain[0]])[:, own]
     truth, value, lower, upper, interpolated = units.restore(numbers, series[own])
     held_out = HeldOut(
         series[own] - rows.start,
@@ -121,15 +137,15 @@ def _findings(trial: Trial, guess: Guess, units: Units, rows: slice, signed: boo
         fold[own],
     )
     measurable = np.count_nonzero(own) >= FEWEST_TRIAL_CELLS
-    expected = accuracy(held_out, interpolated, trial.stretch[own]) if measurable else None
+    expected = accuracy(held_out, interpolated, trial.stretch[own], growth) if measurable else None
     floor = -np.inf if signed or (units.offset[rows] < 0).any() else 0.0
     return expected, ErrorTable(error_quantiles(trial, guess, own), floor), held_out
 
 
-def _ties(models: Models, rows: slice) -> tuple[Tie, ...]:
+def _ties(joint: Joint, rows: slice) -> tuple[Tie, ...]:
     size = rows.stop - rows.start
     relatives, strengths = (
-        each[rows] for each in models.links.closest(len(models.outage), RELATIVES)
+        each[rows] for each in joint.links.closest(len(joint.outage), RELATIVES)
     )
     close = np.abs(strengths) >= WEAKEST_TIE
     fields = (

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from netmend.models.batch.blend import Blend, Guess
-from netmend.models.batch.evidence import ROUGHNESS, Evidence
+from netmend.models.batch.candidates import REACHES
+from netmend.models.batch.evidence import Evidence
 from netmend.models.batch.panel import FAR, Panel, Spots
 from netmend.models.statistics import row_tops
 
@@ -50,9 +51,10 @@ class Screen(NamedTuple):
         usual_share = np.quantile(
             _slot_shares(panel, excess > WILD, 1)[0], 0.9, axis=1, method="lower"
         )
-        return cls(
-            tops, np.full_like(tops, np.clip(5 * habit, WILD, ABSURD)), WILD_SHARE + 5 * usual_share
-        )
+        # Where bursts are a habit their tail is long, but stops near what the largest series carry.
+        burst = np.minimum(habit**2, 10 * tops.max() / np.maximum(tops, 1e-20))
+        limits = np.maximum(burst, np.clip(5 * habit, WILD, ABSURD)).astype(np.float32)
+        return cls(tops, limits, WILD_SHARE + 5 * usual_share)
 
     @classmethod
     def joined(cls, columns: Sequence["Screen"]) -> "Screen":
@@ -60,7 +62,8 @@ class Screen(NamedTuple):
 
     def __call__(self, panel: Panel) -> Screened:
         excess = _excess(panel, self.tops)
-        columns, corrupt = len(self.wild_share), excess > ABSURD
+        columns, limits = len(self.wild_share), panel.cells.spread(self.limits)
+        corrupt = excess > np.maximum(limits, ABSURD)
         shares, counts = _slot_shares(panel, excess > WILD, columns)
         wild = (shares > self.wild_share[:, None]) & (counts >= 3)
         surging = np.zeros_like(corrupt)
@@ -69,7 +72,7 @@ class Screen(NamedTuple):
             plausible = _slot_shares(panel, excess > ABSURD / 3, columns)[1] <= 0.1 * counts
             surging = (wild & plausible).take(places) & ~corrupt
             corrupt |= wild.take(places)
-        doubted = np.flatnonzero(excess > panel.cells.spread(self.limits))
+        doubted = np.flatnonzero(excess > limits)
         near = panel.neighbours(panel.spots.pick(doubted))
         # A burst that the next or the last measurement bears out is real.
         corrupt[doubted] |= 10 * np.maximum(excess[near.left], excess[near.right]) < excess[doubted]
@@ -109,15 +112,17 @@ def surprising(evidence: Evidence, blend: Blend) -> Spots:
     """Measured cells that jump from their neighbours, and far from what would have been filled."""
     panel = evidence.panel
     usual_jump = panel.cells.spread(evidence.roughness)
-    jumpy = np.flatnonzero(evidence.tracks[:, ROUGHNESS] > SURPRISE / 2 * usual_jump)
+    jumpy = np.flatnonzero(evidence.jumps > SURPRISE / 2 * usual_jump)
     spots, values = panel.spots.pick(jumpy), panel.cells.values[jumpy]
     if not len(values):
         return spots
     clues = evidence.gather(spots)
     # The models have seen these cells, and bend towards them; interpolation has not.
-    fills = (blend(clues).mean, clues.interpolated)
+    fills = (blend(clues, spots.series).mean, clues.plain[0])
     misses = np.maximum(np.abs(values - fills[0]), np.abs(values - fills[1]) / 2)
-    return spots.pick(misses > SURPRISE * np.maximum(clues.roughness, usual_jump[jumpy] / 2))
+    return spots.pick(
+        misses > SURPRISE * np.maximum(clues.sizes[len(REACHES) - 1], usual_jump[jumpy] / 2)
+    )
 
 
 def _excess(panel: Panel, tops: np.ndarray) -> np.ndarray:

@@ -1,30 +1,36 @@
 """Trials: hide measured cells in the likeness of the gaps, and gather the clues to them."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from netmend import progress
 from netmend.models.batch.calendar import Calendar
-from netmend.models.batch.estimators.models import Models
-from netmend.models.batch.estimators.standard import Standard
+from netmend.models.batch.estimators.clocks import holds_values
+from netmend.models.batch.estimators.models import JOINT, Models
+from netmend.models.batch.estimators.optional import optional_estimators
 from netmend.models.batch.evidence import Clues, Evidence
-from netmend.models.batch.gaps import Kinds, Pattern, cells_in, trial_weights
+from netmend.models.batch.gaps import LENGTHS, Kinds, Pattern, cells_in, length_kind, trial_weights
 from netmend.models.batch.long_gaps import Copies, LongGaps
 from netmend.models.batch.panel import Panel, Spots
 from netmend.models.batch.panels import Panels
+from netmend.models.batch.stacking import stacked_error
+from netmend.models.runs import Gaps
 
 FEWEST_CELLS = 300  # to learn a blend from; with fewer, the fill interpolates
 FEWEST_TRIAL_CELLS = 30
-MOST_TRIAL_CELLS = 250_000
+MOST_TRIAL_CELLS = 200_000
 RUN = 16  # slots that are scored or passed over together, where there are too many cells
-FIT_CELLS, MOST_FITS = 800_000, 4  # models are fitted until either is reached
-FOLD_CELLS = 3_000_000  # the same for the folds, each of which is a pass over the data
+FIT_CELLS, MOST_FITS = 600_000, 4  # models are fitted until either is reached
+FOLD_CELLS = 2_400_000  # the same for the folds, each of which is a pass over the data
 # A fold must add few gaps to those there are, or a series' relatives would be missing too often.
 ADDED_GAPS, FOLD_SHARES = 0.3, (0.05, 0.17)
 FIT_SHARE = 0.22  # the most that the folds of one fit may hide between them
 STRETCHES = 32  # of time, given to the two halves in turn
+PRUNING_CELLS, LEAST_GAIN = 20_000, 0.003  # an optional estimator must cut the error by this share
 NEGLIGIBLE = 0.05  # models that lack only this share of the cells are not fitted again
 
 
@@ -45,16 +51,27 @@ class Trial(NamedTuple):
     cells: Tried
     weights: np.ndarray
     stretch: np.ndarray
+    began: np.ndarray  # numbers the times at which the cells' gaps began
+    demand: np.ndarray  # the real gaps' cells, by length
 
     @property
     def truth(self) -> np.ndarray:
         return self.cells.truth
 
 
+class _Gathered(NamedTuple):
+    """Cells of one fold and panel, with their gaps' kinds and the slots at which those began."""
+
+    clues: Clues
+    cells: Tried
+    kinds: np.ndarray
+    began: np.ndarray
+
+
 def trial_gaps(
     panels: Panels,
     wanted: list[Any],
-    signed: np.ndarray,
+    models: Models,
     calendar: Calendar | None,
     seed: int,
 ) -> tuple[Trial, Models] | None:
@@ -82,18 +99,23 @@ def trial_gaps(
     # What counts is the share hidden of the series that have the gaps.
     stakes = (long.missing + 1e-3) * (kinds.level + 0.3 * kinds.level.mean()) * (counts > 0)
     burdens = sum(hidden) / np.maximum(counts, 1) @ stakes / stakes.sum()
-    found: list[tuple[Clues, Tried, np.ndarray, np.ndarray]] = []
+    found: list[_Gathered] = []
+    demand = sum(demands, long.demand(kinds))
+    others = optional_estimators(panels.keys, models.standard.signed.any(), calendar)
+    models = replace(models, others=others, clocked=holds_values(panels))
     for done, together in enumerate(_batches(burdens)[:fits]):
         progress.advance("learning from trial gaps", done, fits + 1)
         rest = panels.where(lambda _, draw, f=together: ~draw[0][f].any(axis=0), draws)
         if not rest.size:
             return None
-        models = Models.of(rest, signed, calendar, int(rng.integers(2**31)))
+        models = models.fitted(rest, calendar, int(rng.integers(2**31)))
         for fold in together:
             shown = partial(_shown, fold=fold, known=models.standard.known)
             gather = partial(_gather, models=models, kinds=kinds)
             tried = [part[fold] for part in drawn]
             found += filter(None, panels.where(shown, draws).map_in_context(gather, tried))
+        if found and not done:
+            models, found = _pruned(models, found, demand)
     progress.advance("learning from trial gaps", fits, fits + 1)
     if sum(len(part[1].truth) for part in found) < FEWEST_TRIAL_CELLS:
         return None
@@ -102,13 +124,34 @@ def trial_gaps(
         or counts[~models.standard.known].any()
         or long.edges.lengths.any()
     ):
-        models = Models.of(panels, signed, calendar, seed)
-    clues, tried, of_kinds, starts = zip(*found, strict=True)
-    weights = trial_weights(np.concatenate(of_kinds), sum(demands, long.demand(kinds)))
-    joined = Tried(*map(np.concatenate, zip(*tried, strict=True)))
-    return Trial(
-        Clues.joined(clues), joined, weights, _stretches(joined, np.concatenate(starts))
-    ), models
+        models = models.fitted(panels, calendar, seed, afresh=False)
+    return _joined(found, demand), models
+
+
+def _joined(found: list[_Gathered], demand: np.ndarray) -> Trial:
+    clues, tried, kinds, starts = zip(*found, strict=True)
+    cells, began = Tried(*map(np.concatenate, zip(*tried, strict=True))), np.concatenate(starts)
+    weights, stretch = trial_weights(np.concatenate(kinds), demand), _stretches(cells, began)
+    began = np.unique(began, return_inverse=True)[1]
+    return Trial(Clues.joined(clues), cells, weights, stretch, began, demand.sum(axis=0))
+
+
+def _pruned(
+    models: Models, found: list[_Gathered], demand: np.ndarray
+) -> tuple[Models, list[_Gathered]]:
+    """Without the optional estimators that this data has no use for."""
+    trial = _joined(found, demand)
+    some = slice(None, None, len(trial.truth) // PRUNING_CELLS + 1)
+    clues, kept = trial.clues.pick(some), np.ones(JOINT + len(models.others), bool)
+    error = partial(stacked_error, truth=trial.truth[some], weights=trial.weights[some])
+    best = error(clues) if models.others else 0
+    for k in range(JOINT, len(kept)):
+        kept[k] = False
+        kept[k] = error(clues.of_estimators(kept)) > (1 + LEAST_GAIN) * best
+    others = list(compress(models.others, kept[JOINT:]))
+    return replace(models, others=others), [
+        part._replace(clues=part.clues.of_estimators(kept)) for part in found
+    ]
 
 
 def _batches(burdens: np.ndarray) -> list[list[int]]:
@@ -165,18 +208,16 @@ def _draw(
     return masks, pattern.demand, np.array([panel.series_sums(m) for m in masks]), tuple(tried)
 
 
-def _gather(
-    rest: Panel, tried: Tried, models: Models, kinds: Kinds
-) -> tuple[Clues, Tried, np.ndarray, np.ndarray] | None:
-    """Of the cells whose series are still known: clues, cells, and their gaps' kinds and starts."""
+def _gather(rest: Panel, tried: Tried, models: Models, kinds: Kinds) -> _Gathered | None:
+    """Of the cells whose series are still known."""
     tried = Tried(*(field[models.standard.known[tried.series]] for field in tried))
     if not len(tried.truth):
         return None
     spots = Spots(tried.series, tried.slots - rest.start)
-    clues = Evidence(rest, models.standard, models.estimates(rest)).gather(spots, tried.blind)
+    clues = Evidence(rest, models).gather(spots, tried.blind)
     near = rest.neighbours(spots)
     starts = rest.spots.slots[near.left] + rest.start
-    return clues, tried, kinds.at(rest, spots, tried.blind), starts
+    return _Gathered(clues, tried, kinds.at(rest, spots, tried.blind), starts)
 
 
 def _stretches(tried: Tried, starts: np.ndarray) -> np.ndarray:
@@ -189,7 +230,7 @@ def _stretches(tried: Tried, starts: np.ndarray) -> np.ndarray:
     return np.arange(len(starts)) % STRETCHES
 
 
-def one_at_a_time(panels: Panels, standard: Standard) -> Trial:
+def one_at_a_time(panels: Panels, wanted: list[Any], models: Models) -> Trial:
     """With no models to refit, each measured cell can be left out in turn."""
 
     def left_out(panel: Panel, own: tuple[int, int]) -> tuple[Clues, Tried] | None:
@@ -198,11 +239,19 @@ def one_at_a_time(panels: Panels, standard: Standard) -> Trial:
         if not inside.any():
             return None
         testable = inside & panel.cells.spread(panel.counts > 1)
-        clues = Evidence(panel, standard, []).gather(panel.spots)
+        clues = Evidence(panel, models).gather(panel.spots)
         fields = series, slots, panel.cells.values, 0 * slots, 0 * slots
-        return clues.pick(testable), Tried(*(field[testable] for field in fields))
+        return clues.pick(np.flatnonzero(testable)), Tried(*(field[testable] for field in fields))
 
     spans = list(panels.map(lambda panel: (panel.start, panel.start + panel.slots)))
     clues, tried = zip(*filter(None, panels.map_in_context(left_out, spans)), strict=True)
     cells = Tried(*map(np.concatenate, zip(*tried, strict=True)))
-    return Trial(Clues.joined(clues), cells, np.ones_like(cells.truth), cells.fold)
+    demand = sum(panels.map(_by_length, wanted))
+    return Trial(
+        Clues.joined(clues), cells, np.ones_like(cells.truth), cells.fold, cells.slots, demand
+    )
+
+
+def _by_length(panel: Panel, wanted: np.ndarray) -> np.ndarray:
+    lengths = Gaps.of(panel.unpacked(wanted) & (panel.counts > 0)[:, None]).lengths
+    return np.bincount(length_kind(lengths), lengths, LENGTHS)

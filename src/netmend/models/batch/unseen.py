@@ -6,8 +6,7 @@ import numpy as np
 
 from netmend.compute.rows import Rows
 from netmend.models.batch.blend import Guess
-from netmend.models.batch.estimators.models import tensor_model
-from netmend.models.batch.estimators.relatives import Mirror
+from netmend.models.batch.estimators.optional import tensor_model
 from netmend.models.batch.panel import Panel, Spots, mirrors
 from netmend.models.batch.panels import Whole
 from netmend.models.settings import Settings
@@ -19,6 +18,23 @@ TRIAL_SERIES = 10_000
 FEWEST_SERIES = 20
 CANDIDATES = 5
 MIXES = 300
+
+
+class Mirror:
+    """The series (j, i), for each series (i, j)."""
+
+    def __init__(self, panel: Panel, scores: np.ndarray) -> None:
+        self.panel, self.scores = panel, scores
+        mirror = mirrors(panel.keys)
+        self.exists = ((mirror >= 0) & (panel.counts[mirror] > 0)).astype(np.float32)
+        self.series = np.maximum(mirror, 0).astype(np.int32)
+
+    def at(self, spots: Spots) -> tuple[np.ndarray, np.ndarray]:
+        """Its interpolated score, and how near that is to a measurement. Both are 0 without one."""
+        exists = self.exists.take(spots.series)
+        near = self.panel.neighbours(Spots(self.series.take(spots.series), spots.slots), True)
+        nearness = 2 / (1 + np.minimum(near.before, near.after))
+        return exists * near.interpolate(self.scores), exists * nearness
 
 
 class Others:
@@ -77,6 +93,9 @@ class Unseen:
         lower, value, upper = np.maximum(mean + np.outer(self.errors, self.size(mean)), self.floor)
         return Guess(value, np.minimum(lower, value), np.maximum(upper, value), mean)
 
+    def tensor(self, panel: Panel, seed: int) -> np.ndarray | None:
+        return _tensor(panel, self.floor < 0, seed) if self.mix[-1] and panel.size else None
+
     def size(self, mean: np.ndarray) -> np.ndarray:
         return np.abs(mean) + 0.1 * self.typical
 
@@ -90,11 +109,8 @@ def learn_unseen(panel: Panel, signed: bool, settings: Settings) -> Unseen:
     folds, trials = panel.cells.spread(rng.permutation(len(panel.keys)) % FOLDS), []
     for hidden in (folds == fold for fold in range(FOLDS)):
         if hidden.any() and not hidden.all():
-            rest, tensor = panel.where(~hidden), None
-            if learnable:
-                model = tensor_model(rest.keys, signed)
-                model = model.fitted(Whole(rest), lambda p: p.cells.values, 3, settings.seed)
-                tensor = model.during(rest)
+            rest = panel.where(~hidden)
+            tensor = _tensor(rest, signed, settings.seed) if learnable else None
             candidates = Others(rest, signed, tensor).candidates(panel.spots.pick(hidden))
             trials.append((np.maximum(candidates, unseen.floor), panel.cells.values[hidden]))
     if not trials:
@@ -109,6 +125,12 @@ def learn_unseen(panel: Panel, signed: bool, settings: Settings) -> Unseen:
     lean = expectile_multiple(misses, size, np.ones(len(size)), settings.expectile)
     error = float(np.abs(misses).sum() / (np.abs(truth).sum() + 1e-30))
     return replace(unseen, mix=mix, errors=(low, lean, high), error=error)
+
+
+def _tensor(panel: Panel, signed: bool, seed: int) -> np.ndarray:
+    """A CP model of a panel alone, as series × slots."""
+    panel, model = replace(panel, start=0), tensor_model(panel.keys, signed)
+    return model.fitted(Whole(panel), lambda p: p.cells.values, 3, seed).during(panel)
 
 
 def _typical(panel: Panel) -> float:

@@ -10,9 +10,10 @@ import numpy as np
 
 from netmend.compute.jit import inlined, kernel
 
-LARGEST_CLUSTER = 640
 RIDGE = 3.0  # times a series' unexplained variance, for each regressor a slot
-ROUNDS, MOMENTUM = 30, 0.85
+ROUNDS, WORK = (3, 30), 8_000_000  # of EM: at most as many as pass over this many cells
+MOMENTUM = 0.85
+STRETCH = 1024  # slots at a time
 SETTLED = 0.003  # of the variance: a round that moves the unknowns less is the last
 
 
@@ -35,30 +36,44 @@ class Covariance(NamedTuple):
 
         `shared`, of shape (regressors, slots), is known at all times.
         """
-        return cls([_cluster(complete, dark, shared, members) for members in groups])
+        rounds = int(np.clip(WORK // complete.size, *ROUNDS))
+        return cls([_cluster(complete, dark, shared, members, rounds) for members in groups])
 
-    def predict(
-        self, complete: np.ndarray, dark: np.ndarray, shared: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's score by the others of its slot, and the size of its error."""
-        scores, spreads = np.empty((2, *complete.shape), np.float32)
+    def bridge(
+        self, scores: np.ndarray, dark: np.ndarray, shared: np.ndarray, spreads: np.ndarray
+    ) -> None:
+        """Set the dark scores to their mean given the rest, and `spreads` to each cell's error."""
         for members, centre, precision in self.clusters:
-            cells = np.vstack([complete[members], shared]).T - centre
-            unknown, size = np.ascontiguousarray(dark[members].T), len(members)
-            variances = np.tile(1 / precision.diagonal()[:size], (len(cells), 1))
-            cells = np.ascontiguousarray(cells)
-            if unknown.any():
-                _condition(
-                    precision, cells, cells @ precision, unknown, variances, np.empty((0, 0))
-                )
-            misses = cells @ (precision / precision.diagonal())[:, :size]
-            scores[members] = (cells[:, :size] - misses + centre[:size]).T
-            spreads[members] = np.sqrt(variances.T)
-        return scores, spreads
+            size, spread = len(members), precision.diagonal()[: len(members), None] ** -0.5
+            spreads[members] = spread
+            for stretch in _stretches(scores.shape[1]):
+                if (unknown := dark[members, stretch]).any():
+                    cells = np.vstack([scores[members, stretch], shared[:, stretch]]).T - centre
+                    cells, variances = cells.copy(), np.tile(spread.T**2, (len(cells), 1))
+                    found = cells @ precision, unknown.T.copy(), variances, np.empty((0, 0))
+                    _condition(precision, cells, *found)
+                    scores[members, stretch] = (cells + centre)[:, :size].T
+                    spreads[members, stretch] = np.sqrt(variances).T
+
+    def predict(self, scores: np.ndarray, shared: np.ndarray, out: np.ndarray) -> None:
+        """Each cell's score by all the others of its slot."""
+        for members, centre, precision in self.clusters:
+            size = len(members)
+            weights = (
+                np.eye(size, len(centre), dtype=np.float32)
+                - (precision / precision.diagonal()).T[:size]
+            )
+            for stretch in _stretches(scores.shape[1]):
+                cells = np.vstack([scores[members, stretch], shared[:, stretch]]) - centre[:, None]
+                out[members, stretch] = weights @ cells + centre[:size, None]
+
+
+def _stretches(slots: int) -> list[slice]:
+    return [slice(at, at + STRETCH) for at in range(0, slots, STRETCH)]
 
 
 def _cluster(
-    complete: np.ndarray, dark: np.ndarray, shared: np.ndarray, members: np.ndarray
+    complete: np.ndarray, dark: np.ndarray, shared: np.ndarray, members: np.ndarray, rounds: int
 ) -> Cluster:
     unknown = dark[members].T
     lit = ~unknown.all(axis=1) | unknown.all()
@@ -68,7 +83,7 @@ def _cluster(
     counts, power = known.sum(axis=0) + 1, cells.var(axis=0) + 1e-2
     unexplained, doubt = 0.03 * power, np.diag(0.01 * power * (1 - counts / (slots + 1)))
     earlier, variances = cells, np.empty(unknown.shape, np.float32)
-    for done in range(ROUNDS):
+    for done in range(rounds):
         ahead = cells + min(done / (done + 2), MOMENTUM) * (cells - earlier) * (done > 1)
         centre, ridge = ahead.mean(axis=0), RIDGE * unexplained * size / counts + 1e-5 * power
         ahead = ahead - centre
@@ -82,7 +97,7 @@ def _cluster(
         _condition(precision, ahead, slopes, unknown, variances, doubt)
         earlier, cells, doubt = cells, ahead + centre, doubt / slots
         moved = np.square(cells - earlier).sum(axis=0) / unexplained.clip(1e-4 * power)
-        if done and moved.sum() <= SETTLED * unknown.sum():
+        if done and moved.sum() <= SETTLED * max(unknown.sum(), 0.05 * unknown.size):
             break
     return Cluster(members, centre, precision)
 

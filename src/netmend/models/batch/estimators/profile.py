@@ -14,7 +14,6 @@ FINEST, COARSEST = 1440, 24  # bins in a day
 WEEKLY_FINEST = 144
 TABLE_CELLS = 4_000_000  # bins are widened to keep a table within this, down to the coarsest
 POOLED = 3  # harmonics' worth of weight that all series together have in each one's gain
-SHAPES = 12
 
 
 class Cycle(NamedTuple):
@@ -34,23 +33,29 @@ class Cycle(NamedTuple):
 class Profile:
     """The sum of a daily cycle and, with over a week of data, a weekly one."""
 
+    series: int
     cycles: tuple[Cycle, ...]
 
     @classmethod
-    def of(cls, panels: Panels, scores_of: OfCells, calendar: Calendar) -> "Profile":
+    def of(cls, panels: Panels, scores_of: OfCells, calendar: Calendar | None) -> "Profile":
+        series = len(panels.keys)
+        if not calendar:
+            return cls(series, ())
         day = _cycle(panels, scores_of, calendar, 1)
         if panels.slots < (DAYS_A_WEEK + 2) * calendar.period:
-            return cls((day,))
+            return cls(series, (day,))
 
         def left_over(panel: Panel) -> np.ndarray:
             return scores_of(panel) - day.during(panel.times).take(panel.places(panel.spots))
 
-        return cls((day, _cycle(panels, left_over, calendar, DAYS_A_WEEK)))
+        return cls(series, (day, _cycle(panels, left_over, calendar, DAYS_A_WEEK)))
 
     def during(self, slots: np.ndarray) -> np.ndarray:
         """Scores of shape (series, slots), at these slots of all time."""
-        first, *others = (cycle.during(slots) for cycle in self.cycles)
-        return sum(others, first)
+        usual = np.zeros((self.series, len(slots)), np.float32)
+        for cycle in self.cycles:
+            usual += cycle.during(slots)
+        return usual
 
 
 def day_bins(series: int, period: int, days: int) -> int:

@@ -16,7 +16,8 @@ from netmend.models.batch.estimators.stepwise import regress
 OWN_LAGS = (1, 2, 3, 5, 9)
 KEPT, NOMINATED = 12, 12  # relatives carried over from the last round, and new ones on trial
 OWN_HURDLE, HURDLE = 4.0, 7.0  # t² that a term must pass; relatives were picked from many
-ROUNDS, DRAW_STEPS = 6, 5
+ROUNDS, WORK = (4, 6), 5_000_000  # of EM: as many as pass over this many cells
+DRAW_STEPS = 5
 STEPS, TOLERANCE = 20, 3e-4
 NEIGHBOURHOOD = 32_768  # series among which ties are sought, so that the cost stays linear
 SKETCH_WORK, NARROWEST_SKETCH = 1_000_000, 128
@@ -33,18 +34,22 @@ class Ties(NamedTuple):
         smoother = Smoother(np.isnan(scores))
         rows = smoother.rows(start)
         smoother.solve(self.terms, rows, STEPS, TOLERANCE)
-        return np.clip(smoother.cells(rows), *self.bounds[..., None]), smoother.spreads(self.terms)
+        cells = smoother.cells(rows)
+        return np.clip(cells, *self.bounds[..., None], out=cells), smoother.spreads(self.terms)
 
 
 def learn_ties(
-    scores: np.ndarray, sizes: np.ndarray, bounds: np.ndarray, rng: np.random.Generator
+    scores: np.ndarray, worth: np.ndarray, bounds: np.ndarray, rng: np.random.Generator
 ) -> tuple[Ties, np.ndarray]:
-    """The ties in `scores`, of shape (series, slots), and one draw of the complete matrix."""
+    """The ties in `scores`, of shape (series, slots), and one draw of the complete matrix.
+
+    `worth` is that of each series' score in the units of the values.
+    """
     smoother, series = Smoother(np.isnan(scores)), len(scores)
     rows, own = smoother.rows(np.nan_to_num(scores)), np.arange(series)[:, None]
-    cells, rank = smoother.cells(rows), np.argsort(np.argsort(sizes, kind="stable"))
     power, memory = np.empty((2, series))
     _autoregressions(scores, power, memory)
+    cells, rank = smoother.cells(rows), np.argsort(np.argsort(worth**2 * power, kind="stable"))
     lags = np.array([0, 0, *OWN_LAGS, *[0, 1] * (KEPT + NOMINATED)])
     fixed = np.hstack([own, 0 * own + series, own.repeat(len(OWN_LAGS), axis=1)])
     hurdles = np.where(np.arange(len(lags)) < fixed.shape[1], OWN_HURDLE, HURDLE)
@@ -60,7 +65,7 @@ def learn_ties(
     alone[:, 0], alone[:, 2] = 1, -memory
     terms, kept = equations(fixed, alone, power * (1 - memory**2)), np.full((series, KEPT), -1)
     smoother.solve(terms, rows, 2, 0)
-    for _ in range(ROUNDS):
+    for _ in range(int(np.clip(WORK // scores.size, *ROUNDS))):
         innovations = smoother.cells(smoother.innovations(terms, rows))
         relatives = np.hstack([kept, _nominees(innovations, smoother.missing, rank, kept, rng)])
         sources = np.hstack([fixed, relatives.repeat(2, axis=1)])
@@ -86,9 +91,12 @@ def _nominees(
     series, slots = innovations.shape
     theirs, ours = innovations[:, 1:], (innovations * ~missing)[:, 1:]
     width = max(SKETCH_WORK // min(series, NEIGHBOURHOOD), NARROWEST_SKETCH)
-    if slots > 2 * width:  # Sums of slots, drawn at random, are correlated as the slots are.
-        buckets = rng.permutation(slots - 1)[: (slots - 1) // width * width].reshape(-1, width)
-        theirs, ours = (sum(each.take(b, axis=1) for b in buckets) for each in (theirs, ours))
+    if slots > 2 * width:  # Sums of far-apart slots are correlated as the slots are.
+        width, count = width - int(rng.integers(width // 4)), slots - 1
+        theirs, ours = (
+            each[:, : count // width * width].reshape(series, -1, width).sum(axis=1)
+            for each in (theirs, ours)
+        )
     theirs = theirs / (np.linalg.norm(theirs, axis=1, keepdims=True) + 1e-9)
     nominees = np.full((series, NOMINATED), -1)
     for first in range(0, series, NEIGHBOURHOOD):

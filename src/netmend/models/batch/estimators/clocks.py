@@ -1,51 +1,35 @@
-"""What a series' relatives were doing: its reverse pair, and the series of its origin or target."""
+"""Group clocks: when the series of a group change together, as when one poller refreshes them."""
 
 import numpy as np
 
 from netmend.compute.jit import kernel
 from netmend.compute.rows import Rows
-from netmend.models.batch.panel import Neighbours, Panel, Spots, mirrors
+from netmend.models.batch.panel import Neighbours, Panel, Spots
+from netmend.models.batch.panels import Panels
 
 CLOCK_ROUNDS = 3
+HELD_SHARE, FAR_OFF = 0.15, 25  # of successive values; and cells apart, where chance alone repeats
 
 
-class Mirror:
-    """The series (j, i), for each series (i, j)."""
+def holds_values(panels: Panels) -> bool:
+    """Whether values are often held for a few slots. Counts that repeat by chance are not."""
 
-    def __init__(self, panel: Panel, scores: np.ndarray) -> None:
-        self.panel, self.scores = panel, scores
-        mirror = mirrors(panel.keys)
-        self.exists = ((mirror >= 0) & (panel.counts[mirror] > 0)).astype(np.float32)
-        self.series = np.maximum(mirror, 0).astype(np.int32)
+    def repeats(panel: Panel) -> np.ndarray:
+        values, beside = panel.cells.values, np.diff(panel.cells.columns) == 1
+        beside &= values[1:] != 0
+        same, far = (values[lag:] == values[:-lag] for lag in (1, FAR_OFF))
+        return np.array([beside.sum(), (same & beside).sum(), (far & beside[: len(far)]).sum()])
 
-    def at(self, spots: Spots) -> tuple[np.ndarray, np.ndarray]:
-        """Its interpolated score, and how near that is to a measurement. Both are 0 without one."""
-        exists = self.exists.take(spots.series)
-        near = self.panel.neighbours(Spots(self.series.take(spots.series), spots.slots), True)
-        nearness = 2 / (1 + np.minimum(near.before, near.after))
-        return exists * near.interpolate(self.scores), exists * nearness
+    pairs, same, by_chance = panels.total(repeats)
+    return bool(same - by_chance > HELD_SHARE * pairs)
 
 
-class Groups:
-    """One way of grouping the series, and what each group did in each slot."""
+class Clock:
+    """For one way of grouping the series."""
 
-    def __init__(
-        self, panel: Panel, group: np.ndarray, scores: np.ndarray, surprises: np.ndarray
-    ) -> None:
-        """`surprises`, of shape (kinds, cells), is averaged over the group's cells in each slot."""
+    def __init__(self, panel: Panel, group: np.ndarray, scores: np.ndarray) -> None:
         self.rows, self.slots = group * panel.slots, panel.cells.columns
-        shape = (int(group.max()) + 1, panel.slots)
-        places = panel.cells.spread(self.rows) + self.slots
-        counts = np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape)
-        presence = counts / (counts.mean(axis=1, keepdims=True) + 1e-9) - 1
-        means = [
-            np.bincount(places, kind, counts.size) / (counts.ravel() + 1) for kind in surprises
-        ]
-        self.table = np.array([presence.ravel(), *means], np.float32)
-        self.clock = _clock(panel, group, scores, shape)
-
-    def hints(self, spots: Spots) -> np.ndarray:
-        return self.table.take(self.rows.take(spots.series) + spots.slots, axis=1)
+        self.clock = _clock(panel, group, scores, (int(group.max()) + 1, panel.slots))
 
     def right_share(self, spots: Spots, near: Neighbours) -> np.ndarray:
         """How far each spot is from its left neighbour to its right, by its group's clock."""
