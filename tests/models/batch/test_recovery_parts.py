@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netmend.compute.lanes import WIDTH, in_lanes
 from netmend.compute.rows import Rows
-from netmend.models.batch.estimators.relatives import Groups
-from netmend.models.batch.estimators.smoothers import REACHES, local_means
+from netmend.models.batch.candidates import REACHES, local_means
+from netmend.models.batch.estimators.clocks import Clock
+from netmend.models.batch.estimators.standard import Standard
 from netmend.models.batch.gaps import HIDDEN_SHARE, Kinds, Pattern
 from netmend.models.batch.network import Network
 from netmend.models.batch.panel import Panel, mirrors, spots_where
@@ -47,8 +47,9 @@ def test_local_means_are_exponential_and_leave_a_spots_own_cell_out():
     x = sampled(np.random.default_rng(1).random((2, 150)), 0.6)
     panel = panel_of(x)
     spots = spots_where(np.ones(x.shape, bool)[:, 20:-20], first_slot=20)
-    tracks = in_lanes(panel.cells.values[:, None])[:, :WIDTH].copy()
-    _, sided = local_means(panel, tracks, 1, spots, panel.neighbours(spots))
+    near, standard = panel.neighbours(spots), Standard.of(Whole(panel), np.zeros(2, bool))
+    fitted = np.zeros((0, *x.shape), np.float32)
+    found = local_means(panel.cells, panel.cells.values, standard, fitted, spots, near).values
 
     def running(values, reach):
         mean = 0
@@ -58,14 +59,16 @@ def test_local_means_are_exponential_and_leave_a_spots_own_cell_out():
 
     for spot, (series, slot) in enumerate(zip(*spots, strict=True)):
         sides = (x[series, :slot], x[series, :slot:-1])
-        expected = [[running(side, reach) for reach in REACHES] for side in sides]
-        np.testing.assert_allclose(sided[..., spot], expected, atol=1e-5)
+        left, right = np.array([[running(side, reach) for reach in REACHES] for side in sides])
+        before, after = near.before[spot] + REACHES - 1, near.after[spot] + REACHES - 1
+        expected = (after * left + before * right) / (before + after)
+        np.testing.assert_allclose(found[:, spot], expected, atol=1e-5)
 
 
 def test_a_groups_clock_finds_the_slots_in_which_its_series_change():
     held = np.random.default_rng(1).random((60, 20)).repeat(5, axis=1) * 10
     panel = panel_of(sampled(held, 0.5))
-    groups = Groups(panel, np.zeros(60, int), panel.cells.values, np.empty((0, panel.size)))
+    groups = Clock(panel, np.zeros(60, int), panel.cells.values)
     pace = np.diff(groups.clock[0], prepend=0).reshape(20, 5)[1:]
     assert (pace[:, 0] > 3 * pace[:, 1:].max(axis=1)).all()
 
