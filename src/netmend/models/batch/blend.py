@@ -58,6 +58,9 @@ class Growth(NamedTuple):
         return np.maximum(distance / np.float32(self.reach), 1) ** np.float32(self.power)
 
 
+NO_GROWTH = Growth()
+
+
 @dataclass(frozen=True)
 class Blend:
     """With no gates it interpolates.
@@ -72,7 +75,7 @@ class Blend:
     trust: Steps = ALWAYS_ONE
     experience: Steps = ALWAYS_ONE
     stretches: tuple[Steps, Steps, Steps] = (ALWAYS_ONE, ALWAYS_ONE, ALWAYS_ONE)
-    growth: Growth = Growth()
+    growth: Growth = NO_GROWTH
     lean: float = 0.0
 
     def __call__(self, clues: Clues, series: np.ndarray) -> Guess:

@@ -34,7 +34,7 @@ class Opinion(NamedTuple):
 
 
 class View(NamedTuple):
-    """Clues in a form free of units and of the series: candidate k is `base + unit * offsets[k]`."""
+    """Clues that are free of units and of the series: candidate k is `base + unit * offsets[k]`."""
 
     base: np.ndarray
     unit: np.ndarray

@@ -66,7 +66,7 @@ def stack(clues: Clues, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _descend(errors: np.ndarray, absolute: np.ndarray) -> np.ndarray:
-    """`absolute` is the share of each cell's loss that is absolute error, the rest being squared."""
+    """`absolute` is the share of each cell's loss that is absolute error; the rest is squared."""
     logits = -4 * np.log(np.abs(errors).mean(axis=1) + 1e-6)
     velocity = np.zeros_like(logits)
     for step in range(STEPS + 1):
