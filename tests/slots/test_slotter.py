@@ -42,7 +42,7 @@ def test_jitter_gaps_resets_order_and_cuts_change_nothing(seed, jitter, counter,
 
     # Each series' own samples come in order, but the series lag one another.
     arrivals = samples.ticks + rng.integers(0, 2 * POLL, SERIES)[samples.series]
-    backlog, found, done, since = Backlog.empty(slotter, samples), np.full(shape, np.nan), 0, 0
+    backlog, found, done, since = Backlog(slotter), np.full(shape, np.nan), 0, 0
     for stop in np.unique([*rng.integers(1, shape[1], rng.integers(30)), shape[1]]):
         until = (stop - 1) * step + slotter.horizon + 2 * POLL
         come = np.flatnonzero((arrivals >= since) & (arrivals < until))

@@ -11,14 +11,9 @@ from netmend.slots.slotter import Slotter
 class Backlog:
     """`slots` has each sample's slot, and `phases` what the grid knows of each series."""
 
-    def __init__(
-        self, slotter: Slotter, samples: Samples, slots: np.ndarray, phases: np.ndarray
-    ) -> None:
-        self.slotter, self.samples, self.slots, self.phases = slotter, samples, slots, phases
-
-    @classmethod
-    def empty(cls, slotter: Slotter, like: Samples) -> "Backlog":
-        return cls(slotter, like.take(np.arange(0)), np.arange(0), np.zeros((0, 3)))
+    def __init__(self, slotter: Slotter) -> None:
+        self.slotter, self.slots, self.phases = slotter, np.arange(0), np.zeros((0, 3))
+        self.samples = Samples(np.arange(0, dtype=np.int32), np.arange(0), {})
 
     def place(self, samples: Samples, learn: bool = True) -> np.ndarray:
         """The slots of samples that have just come."""
@@ -28,7 +23,8 @@ class Backlog:
         return self.slotter.grid.slots(samples.series, samples.ticks, phases)
 
     def add(self, samples: Samples, slots: np.ndarray) -> None:
-        self.samples, self.slots = self.samples.then(samples), np.append(self.slots, slots)
+        self.samples = self.samples.then(samples) if len(self.samples) else samples
+        self.slots = np.append(self.slots, slots)
 
     def close(
         self, first: int, stop: int, series: np.ndarray | None = None

@@ -22,9 +22,7 @@ class Intake:
         self.labels: dict[Labels, int] = {}
         self.samples_in_slot = survey.samples_in_slot
         self._seen = np.arange(0)
-        self._backlog = Backlog.empty(
-            self.slotter, self._samples(np.arange(0), np.arange(0), np.zeros(0))
-        )
+        self._backlog = Backlog(self.slotter)
         # Earlier samples show each series' phase and, of a counter, its rate.
         self._fetched = (
             survey.origin + (first - 1) * survey.step - (KEPT_READINGS + 1) * survey.poll
@@ -44,16 +42,14 @@ class Intake:
         )
         self._seen = np.pad(self._seen, (0, len(self.labels) - len(self._seen)))
         self._seen[numbers] = stop
-        samples = self._samples(numbers[scraped.series], scraped.ticks, scraped.values)
+        values = {survey.metric: Numbers(scraped.values)}
+        samples = Samples(numbers[scraped.series].astype(np.int32), scraped.ticks, values)
         backlog.add(samples, backlog.place(samples))
         ((series, slots, (floats, _), _),), needed = backlog.close(first, stop)
         backlog.keep(needed)
-        values = np.full((stop - first, len(self.labels)), np.nan)
-        values[slots - first, series] = floats
-        return values
-
-    def _samples(self, series: np.ndarray, ticks: np.ndarray, values: np.ndarray) -> Samples:
-        return Samples(series.astype(np.int32), ticks, {self.survey.metric: Numbers(values)})
+        matrix = np.full((stop - first, len(self.labels)), np.nan)
+        matrix[slots - first, series] = floats
+        return matrix
 
     def _forget(self, now: int) -> None:
         kept = self._seen > now - KEPT_SLOTS

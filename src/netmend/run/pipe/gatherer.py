@@ -48,17 +48,18 @@ class Gatherer:
     def __init__(self, schema: Schema, watermark: Watermark) -> None:
         self.schema, self.watermark, roles = schema, watermark, schema.roles
         self.register = Register(pl.DataFrame(schema=dict.fromkeys(roles.keys, pl.String)))
-        self.table = pl.DataFrame(schema=dict.fromkeys(schema.columns, pl.Null))
+        self.table = pl.DataFrame(schema=dict.fromkeys([*schema.columns, LINE], pl.Null))
         self.rows, self.width = np.arange(0), len(roles.values) if roles.wide else 1
-        nothing = schema.samples(self.table, np.arange(0, dtype=np.int32), np.arange(0))
-        self.backlog = Backlog.empty(schema.slotter, nothing)
+        self.backlog = Backlog(schema.slotter)
         self.done: int | None = None
         self.tally: Counter[str] = Counter()
         self._rewound = False
 
     def meet(self, head: pl.DataFrame) -> None:
-        for line in self.register.meet(self._fitted(head), self.schema.roles.time):
-            log.warning("Warning: %s.", line)
+        if keys := self.schema.roles.keys:
+            time = self.schema.roles.time
+            for line in self.register.meet(head.select(LINE, time, *keys), time):
+                log.warning("Warning: %s.", line)
 
     def slots_of(self, table: pl.DataFrame) -> np.ndarray:
         """Where these rows would go."""
@@ -69,7 +70,9 @@ class Gatherer:
         samples = self._samples(table)
         slots = self.backlog.place(samples)
         rows = len(self.table) + np.arange(len(samples)) // self.width
-        self.table = pl.concat([self.table, table], how="diagonal_relaxed")
+        self.table = (
+            pl.concat([self.table, table], how="diagonal_relaxed") if len(self.table) else table
+        )
         kept, start = np.ones(len(slots), bool), 0
 
         def admit(stop: int) -> None:
@@ -137,17 +140,19 @@ class Gatherer:
         return table.filter(~old), bool(len(fresh))
 
     def _fitted(self, table: pl.DataFrame) -> pl.DataFrame:
-        roles, columns = self.schema.roles, self.schema.columns
-        if lacking := [name for name in (roles.time, *roles.keys) if name not in table]:
+        roles, columns, given = self.schema.roles, self.schema.columns, set(table.columns)
+        if table.columns == self.table.columns:
+            return table
+        if lacking := [name for name in (roles.time, *roles.keys) if name not in given]:
             raise NetmendError(f"the rows lack the columns {listed(lacking)} of the stream")
-        new = [n for n in data_columns(table) if n not in columns and table[n].count()]
+        new = [n for n in sorted(set(data_columns(table)) - set(columns)) if table[n].count()]
         if new and self.schema.reading.values is None:
             raise Contradiction(
                 f"{locate(table, table[new[0]].is_not_null().arg_max() or 0)}: the field "
                 f"{new[0]!r} was not in the first rows; start anew, naming all in --values"
             )
-        absent = (pl.lit(None).alias(name) for name in columns if name not in table)
-        return table.with_columns(absent).select(LINE, *columns)
+        absent = (pl.lit(None).alias(name) for name in columns if name not in given)
+        return table.with_columns(absent)[[*columns, LINE]]
 
     def _samples(self, table: pl.DataFrame) -> Samples:
         stamps = parse_stamps(table, self.schema.roles.time, self.schema.reading)

@@ -23,9 +23,9 @@ from netmend.run.pipe.gatherer import Closed, is_among
 from netmend.run.pipe.reader import RowReader
 from netmend.run.pipe.request import StreamRequest
 from netmend.run.pipe.schema import (
+    HEAD_CELLS,
     HEAD_POLLS,
-    HEAD_ROWS,
-    MOST_HEAD_ROWS,
+    MOST_HEAD_CELLS,
     Contradiction,
     Inference,
     Schema,
@@ -47,7 +47,7 @@ class Pipeline:
         self.request, self.checkpoint, self.state = request, checkpoint, PipeState()
         self.shutdown, self.replayed, self._replaying = Shutdown(), 0, False
         self._unsaved_since: float | None = None
-        self._head_rows = HEAD_ROWS  # The next length at which the head may settle the schema.
+        self._head_rows = 0  # The next length at which the head may settle the schema.
 
     def run(self, source: str, target: str) -> None:
         """On a live input, SIGTERM and SIGINT act as its end."""
@@ -106,7 +106,7 @@ class Pipeline:
     def _unseen(self, table: pl.DataFrame) -> pl.DataFrame:
         state, given = self.state, len(table)
         if state.head is not None and len(state.head):
-            columns = [name for name in data_columns(table) if name in state.head]
+            columns = sorted(set(data_columns(table)) & set(state.head.columns))
             table = table.filter(~is_among(table, state.head, columns)) if columns else table
         if state.gatherer is not None and len(table):
             with suppress(Contradiction):
@@ -139,8 +139,10 @@ class Pipeline:
     def _settled(self) -> bool:
         """Settle the schema if the head is long enough. True if all its rows were then fed."""
         head = self.state.head
+        if head is not None and not self._head_rows:
+            self._head_rows = max(HEAD_CELLS // max(head.width, 8), FEW_ROWS)
         while head is not None and len(head) >= (rows := self._head_rows):
-            self._head_rows, last = 2 * rows, rows >= MOST_HEAD_ROWS
+            self._head_rows, last = 2 * rows, rows * head.width >= MOST_HEAD_CELLS
             try:
                 found = self._infer(rows)
             except NetmendError:
@@ -151,6 +153,7 @@ class Pipeline:
             if found.polls >= HEAD_POLLS or last:
                 changed, self.state.head = self._adopt(found.schema), None
                 return changed
+            self._head_rows = min(rows * HEAD_POLLS // found.polls + rows, 16 * rows)
         return False
 
     def _start_if_likely(self) -> None:
@@ -189,7 +192,7 @@ class Pipeline:
         state.gatherer, state.filler = self.request.start(schema)
         if not self.writer.elsewhere:
             self.writer.restart()
-        state.gatherer.meet(head[:HEAD_ROWS])
+        state.gatherer.meet(head[:HEAD_CELLS])
         self._feed(head, amends=False)
         return True
 

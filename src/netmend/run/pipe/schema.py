@@ -26,8 +26,8 @@ from netmend.slots.steps import is_round
 from netmend.sources.roles import Roles, find_roles, resolve
 from netmend.sources.samples import WIDE, long_samples, wide_samples
 
-# The first rows settle a schema once they are this many, and hold this many polls of a series.
-HEAD_ROWS, HEAD_POLLS, MOST_HEAD_ROWS = 8192, 16, 2**21
+# The first rows settle a schema once they hold this many cells, and this many polls of a series.
+HEAD_CELLS, HEAD_POLLS, MOST_HEAD_CELLS = 2**16, 16, 2**22
 FIRST_ROUND = 1024
 FIRST_POLLS = 4  # show the step, unless two lie exactly a round step apart
 

@@ -20,7 +20,6 @@ from netmend.run.pipe.register import Register
 from netmend.run.pipe.request import StreamRequest
 from netmend.run.pipe.schema import Schema
 from netmend.run.pipe.writer import Mark
-from netmend.slots.backlog import Backlog
 from netmend.slots.calendar import Calendar
 from netmend.slots.grid import Grid
 from netmend.sources.roles import Roles
@@ -141,8 +140,8 @@ def _restore(gatherer: Gatherer, own: dict[str, Any]) -> None:
     )
     every = schema.samples(gatherer.table, unknown, unknown)
     samples = every.take(gatherer.rows * width + series * schema.roles.wide)
-    samples = replace(samples, series=series.astype(np.int32), ticks=ticks)
-    gatherer.backlog = Backlog(schema.slotter, samples, slots, own["phases"])
+    gatherer.backlog.add(replace(samples, series=series.astype(np.int32), ticks=ticks), slots)
+    gatherer.backlog.phases = own["phases"]
 
 
 def _from_format_1(own: dict[str, Any]) -> dict[str, Any]:
