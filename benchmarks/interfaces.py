@@ -24,7 +24,7 @@ import netmend
 from benchmarks.harness import parser_for
 from benchmarks.interface_forms import FORMATS, FRAMES, PERIOD, Forms, instant_sheets, simulated
 from netmend.cli.main import main as command
-from netmend.models.result import Estimate, Method, Percentiles
+from netmend.models.result import Estimate, Method
 from netmend.status import Status
 
 EXAMPLE = Path(__file__).parents[1] / "examples/backbone.csv"
@@ -90,7 +90,6 @@ def instant_recovery(values, keys, settings, inactive):
     return SimpleNamespace(
         estimate=Estimate(*parts, status),
         method=Method((), None, None),
-        quantile=lambda q: Percentiles(*[parts[0][:, 0]] * 4),
     )
 
 

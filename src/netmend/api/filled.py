@@ -13,10 +13,10 @@ from netmend.models.result import Method
 from netmend.models.settings import Settings
 from netmend.parsing.options import Names, as_names
 from netmend.run.order import Outcome
-from netmend.run.ranking import percentile_columns
+from netmend.run.ranking import percentile_table
 from netmend.sinks.summary import Summary, summarise
 from netmend.sinks.write import write_mended
-from netmend.slots.dataset import Mended
+from netmend.slots.dataset import Dataset, Mended
 from netmend.storage import PathLike
 
 
@@ -78,20 +78,23 @@ class Filled:
         return layout.to_pandas(table) if hasattr(layout, "to_pandas") else table
 
     def quantile(self, q: float, *, max_of: Names | None = None) -> Any:
-        """Each series' q-quantile: `value`, `lower`, `upper`, and that of `measured` cells alone.
+        """Each series' billing percentile: the top 1 − q of its samples go, and the next is taken.
 
-        With `max_of`, it is that of the larger of these value columns in each slot.
-        They are columns of a table for a table, and arrays without the time axis for an array.
+        Gives its `value`, `lower` and `upper`, that of the `measured` cells alone, and the share of
+        samples that were `estimated`: columns for a table, and arrays for an array. With `max_of`,
+        such as `["in", "out"]`, it is that of the larger in each slot.
         """
-        dataset = self.mended.dataset
-        return dataset.layout.per_series(dataset, self.quantile_columns(q, max_of=max_of))
+        rows, columns = self.quantile_columns(q, max_of=max_of)
+        return self.mended.dataset.layout.per_series(rows, columns)
 
-    def quantile_columns(self, q: float, *, max_of: Names | None = None) -> dict[str, np.ndarray]:
-        """`quantile` with no labels: one number for each row of `mended.dataset.keys`."""
+    def quantile_columns(
+        self, q: float, *, max_of: Names | None = None
+    ) -> tuple[Dataset, dict[str, np.ndarray]]:
+        """`quantile` as the labels of its rows, and plain columns."""
         check_fraction("the quantile", q)
         if self._rank is None:
             raise NetmendError("a stream's result keeps no quantiles")
-        return percentile_columns(self._rank(), q, max_of)
+        return percentile_table(self._rank(), q, max_of)
 
     def save(self, path: PathLike, *, long: bool = False) -> None:
         """Write the format that the name asks for. A wide table stays wide unless `long`."""

@@ -100,8 +100,8 @@ def _print_results(filled: "Filled", args: argparse.Namespace) -> None:
         from netmend.sinks.write import write_table
         from netmend.sources.long import LongLayout
 
-        columns = filled.quantile_columns(args.percentile / 100, max_of=args.max_of)
-        table = LongLayout().per_series(filled.mended.dataset, columns)
+        rows, columns = filled.quantile_columns(args.percentile / 100, max_of=args.max_of)
+        table = LongLayout().per_series(rows, columns)
         if not args.json:
             write_table(table, "-")
         result |= {"percentile": args.percentile, "percentiles": table.to_dicts()}

@@ -85,12 +85,3 @@ class Method:
     accuracy: Accuracy | None
     unseen_error: float | None = None
     ties: tuple[Tie, ...] = field(default=(), repr=False)
-
-
-class Percentiles(NamedTuple):
-    """One number for each series: the estimate, its bounds, and that of measured cells alone."""
-
-    value: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    measured: np.ndarray

@@ -43,5 +43,9 @@ def fill_dataset(dataset: Dataset, order: Order) -> Outcome:
     chunk = replace(chunk, warnings=chunk.warnings + warnings)
     errors = {name: own.errors for name, own in recoveries.items()}
     del recoveries
-    mended = within(finishing.finish(chunk, estimates), first, stop)
-    return Outcome(mended, settings, methods, errors, ranked - first, fit_to_rank, dataset)
+    mended = unsummed = within(finishing.finish(chunk, estimates), first, stop)
+    if (sum_by := finishing.sum_by) is not None and not finishing.apart:
+        unsummed = within(replace(finishing, apart=True).finish(chunk, estimates), first, stop)
+    return Outcome(
+        mended, settings, methods, errors, ranked - first, fit_to_rank, dataset, unsummed, sum_by
+    )

@@ -8,6 +8,7 @@ from netmend.models.error_table import ErrorTable
 from netmend.models.result import Method
 from netmend.models.settings import FillSettings
 from netmend.parsing.durations import SECOND
+from netmend.parsing.options import Names
 from netmend.slots.dataset import Dataset, Mended, TimeAxis
 from netmend.slots.finish import Finishing
 from netmend.slots.lengths import Length, in_slots
@@ -40,12 +41,13 @@ class Order:
             clock_changes=time.clock_changes,
         )
         max_gap = None if self.max_gap is None else in_slots(self.max_gap, time, "max_gap")
-        return settings, replace(self.finishing, max_gap=max_gap)
+        return settings, replace(self.finishing, max_gap=max_gap, interval=settings.interval)
 
     def for_ranking(self) -> "Order":
         """A percentile takes fills that lean neither way, in every slot of a series' life."""
         settings = replace(self.settings, expectile=0.5)
-        return replace(self, settings=settings, finishing=replace(self.finishing, bill=True))
+        finishing = replace(self.finishing, bill=True, apart=True)
+        return replace(self, settings=settings, finishing=finishing)
 
 
 def honest(chunk: Dataset, methods: dict[str, Method]) -> tuple[dict[str, Method], tuple[str, ...]]:
@@ -59,7 +61,7 @@ class Outcome(NamedTuple):
     """`methods` and `errors` go by value column, and `members` has the series before any sums.
 
     Percentiles take the slots from `ranked` on; of this fill if `fit_to_rank`, and otherwise of
-    the one `for_ranking`.
+    the one `for_ranking`. They draw each series of `unsummed` by itself, and then `sum_by`.
     """
 
     mended: Mended
@@ -69,3 +71,5 @@ class Outcome(NamedTuple):
     ranked: int
     fit_to_rank: bool
     members: Dataset
+    unsummed: Mended
+    sum_by: Names | None

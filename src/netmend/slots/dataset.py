@@ -115,7 +115,8 @@ class Measure:
     `minimum`, `maximum` and a counter's `speed`, in bit/s, broadcast to
     `values`, with NaN for no limit. `unit` is known only of rates.
     `gauges` marks the series that are no counters, where some are, and `shown` has what the
-    measurements show about limits.
+    measurements show about limits. `off_grid` says how far each counter's readings lay from the
+    slots' times, in the mean and in slots.
     """
 
     values: np.ndarray
@@ -132,6 +133,7 @@ class Measure:
     unknown: np.ndarray | None = None
     gauges: np.ndarray | None = None
     shown: Shown | None = None
+    off_grid: np.ndarray | None = None
 
 
 Matrices = Mapping[str, np.ndarray]

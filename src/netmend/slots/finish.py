@@ -19,7 +19,7 @@ from netmend.slots.downtime import downtime
 from netmend.slots.lifespans import BILL_PATIENCE, SUM_PATIENCE, in_doubt, in_long_gaps
 from netmend.slots.limits import as_limit, bind, limited, with_ceilings
 from netmend.slots.rates import RATES, per_second, unit_of
-from netmend.slots.sums import group_series, sum_groups
+from netmend.slots.sums import group_series, sum_groups, where_sums_are_known
 from netmend.status import Status
 
 Masks = Mapping[str, np.ndarray]
@@ -30,7 +30,7 @@ class Finishing:
     """The keywords of `fill` that go by these names; `max_gap` counts slots.
 
     For a `bill`, a series is filled in every slot in which it may have been alive. A `live` chunk
-    need not have every label yet.
+    need not have every label yet. With `apart`, the members of sums are not yet added up.
     """
 
     reading: Reading = field(default_factory=Reading)
@@ -42,6 +42,8 @@ class Finishing:
     maximum: Any = None
     bill: bool = False
     live: bool = False
+    apart: bool = False
+    interval: float = 0.9
 
     @classmethod
     def of(
@@ -116,15 +118,17 @@ class Finishing:
         for name, measure in chunk.measures.items():
             estimate = bind(estimates[name], measure)
             if measure.spans is not None:
-                estimate = hold_to_totals(estimate, measure, measure.spans)
+                estimate = hold_to_totals(estimate, measure, measure.spans, self.interval)
             if unit := unit_of(name, chunk, self.rate):
                 estimate, measure = _as_rate(estimate, measure, per_second(name, chunk, unit), unit)
-            if group is not None:
+            if group is not None and self.apart:
+                estimate = where_sums_are_known(estimate, group, measure.unknown)
+            elif group is not None:
                 estimate = sum_groups(estimate, group, measure.unknown, (missed or {}).get(name))
                 measured = np.where(estimate.status <= Status.SUSPECT, estimate.values, np.nan)
                 measure = Measure(measured, derived=(*measure.derived, "summed"), unit=unit)
             measures[name], finished[name] = measure, estimate
-        return Mended(replace(written, measures=measures), finished)
+        return Mended(replace(chunk if self.apart else written, measures=measures), finished)
 
     def _limited(self, name: str, measure: Measure, chunk: Dataset) -> Measure:
         low, high = (

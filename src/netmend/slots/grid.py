@@ -10,7 +10,7 @@ from netmend.parsing.durations import MONTH, parse_duration
 from netmend.parsing.options import Reading
 from netmend.parsing.stamps import Stamps
 from netmend.slots.calendar import Calendar
-from netmend.slots.steps import BILLING_STEP, find_counter_step, find_step
+from netmend.slots.steps import BILLING_STEP, find_counter_step, find_step, is_round
 
 FIRST_POLLS = 3  # These fix the grid's phase, so that a stream finds the same one as a file.
 PHASE_MEMORY = 0.97
@@ -55,6 +55,8 @@ class Grid:
             )
         origin = 0 if calendar else -stamps.offset % step
         if not binned:
+            if counting and not (calendar or is_round(step)):
+                origin = int(ticks.min()) % step  # With no round times, count from the first poll.
             origin = _phase(ticks, origin, step, free=not (counting or calendar))
         return cls(origin, step, poll or step, binned, calendar)
 

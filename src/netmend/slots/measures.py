@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from netmend.parsing.options import Reading
+from netmend.slots.counters.increases import off_grid
 from netmend.slots.dataset import LIMITS, Measure, TimeAxis
 from netmend.slots.lifespans import living, with_hindsight
 from netmend.slots.samples import Samples, Slotted
@@ -34,6 +35,8 @@ def to_measure(
         if kind in samples.known and (kind != "speed" or measure.spans is not None)
     }
     measure = replace(measure, **limits)
+    if measure.spans is not None:
+        measure = replace(measure, off_grid=off_grid(samples, slotter.grid, count, slotter.gauges))
     if slotter.gauges is not None:
         inactive = ~slotter.gauges[:, None] & (np.arange(shape[1]) == 0)
         measure = replace(measure, inactive=inactive, gauges=slotter.gauges)

@@ -49,3 +49,16 @@ def sum_groups(
     )
     status = np.where(empty, Status.INACTIVE, status).astype(np.uint8)
     return Estimate(values, lower, upper, status)
+
+
+def where_sums_are_known(
+    estimate: Estimate, group: np.ndarray, unknown: np.ndarray | None
+) -> Estimate:
+    """The members, left empty wherever `sum_groups` would leave their sum so."""
+    if unknown is None:
+        return estimate
+    empty = np.zeros((group.max() + 1, unknown.shape[1]), bool)
+    np.logical_or.at(empty, group, unknown)
+    values, lower, upper = (np.where(empty[group], np.nan, part) for part in estimate[:3])
+    status = np.where(empty[group], Status.INACTIVE, estimate.status).astype(np.uint8)
+    return Estimate(values, lower, upper, status)

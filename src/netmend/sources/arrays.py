@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from netmend.cells import Cells, as_tensor, check_dense_size
-from netmend.models.result import Percentiles
+from netmend.models.percentiles import Percentiles
 from netmend.parsing.options import Reading
 from netmend.slots.dataset import Dataset, Matrices, Measure, Mode, TimeAxis
 from netmend.status import WORDS

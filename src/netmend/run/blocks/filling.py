@@ -74,14 +74,20 @@ def fill_source(
         written = _written(job, window, learned, warnings)
         kept = KeptCells(written) if destination.keep else None
         counts = _fill(shelf, job, shared, learned, totals, facts, window, destination, kept)
+    members = {
+        name: replace(outline.measures[name], off_grid=own.off_grid)
+        for name, own in zip(names, facts, strict=True)
+    }
     outcome = Outcome(
-        Mended(written, {}) if kept is None else kept.mended(),
+        mended := Mended(written, {}) if kept is None else kept.mended(),
         settings,
         methods,
         dict(zip(names, learned.errors, strict=True)),
         window.ranked - window.first,
-        fit_to_rank,
-        outline,
+        fit_to_rank and finishing.sum_by is None,
+        replace(outline, measures=members),
+        mended,
+        finishing.sum_by,
     )
     return outcome, counts
 

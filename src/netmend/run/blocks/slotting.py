@@ -29,6 +29,7 @@ class Facts(NamedTuple):
     lifespans: np.ndarray | None
     spans: Shelf | None
     limits: dict[str, tuple[np.ndarray, ...]]
+    off_grid: np.ndarray | None = None
 
     def limits_during(self, series: int, start: int, stop: int) -> dict[str, Any]:
         return {
@@ -80,9 +81,10 @@ class Slotting:
         lasts, *columns = zip(*runner.map(_small_part, results), strict=True)
         facts = []
         for number, (name, column) in enumerate(zip(self.outline.measures, columns, strict=True)):
-            lifespans, limits = zip(*column, strict=True)
-            spans = None
+            lifespans, limits, offsets = zip(*column, strict=True)
+            spans = off_grid = None
             if name in self.slotter.counters:
+                off_grid = np.concatenate(offsets)
                 spans = Shelf.of(
                     runner, [runner.defer(_spans_part, r, number) for r in results], slots
                 )
@@ -91,7 +93,9 @@ class Slotting:
                 for kind in limits[0]
             }
             facts.append(
-                Facts(None if self.reading.extend else np.hstack(lifespans), spans, changes)
+                Facts(
+                    None if self.reading.extend else np.hstack(lifespans), spans, changes, off_grid
+                )
             )
         return Shelved(cells, int(max(lasts)) + 1, tuple(facts))
 
@@ -140,7 +144,10 @@ class Slotting:
         series, at = np.divmod(cells := np.flatnonzero(listed), listed.shape[1])
         values = tuple(m.values.ravel()[cells] for m in measures)
         piece = Piece(at.astype(np.int32), (series + first).astype(np.int32), values).in_order()
-        facts = [(m.lifespans, _changes(m, first), _spans_piece(m.spans, first)) for m in measures]
+        facts = [
+            (m.lifespans, _changes(m, first), m.off_grid, _spans_piece(m.spans, first))
+            for m in measures
+        ]
         return piece, slots.max(initial=0), *facts
 
 
@@ -164,9 +171,9 @@ def spans_in(pieces: list[Piece]) -> Spans:
 
 def _small_part(result: tuple) -> tuple:
     return result[1], *(
-        (None if own is None else np.array(own), limits) for own, limits, _ in result[2:]
+        (None if own is None else np.array(own), limits, off) for own, limits, off, _ in result[2:]
     )
 
 
 def _spans_part(result: tuple, column: int) -> Piece:
-    return result[2 + column][2]
+    return result[2 + column][3]

@@ -16,6 +16,9 @@ from netmend.slots.grid import Grid
 from netmend.slots.samples import Samples, Slotted
 
 CLOSE = 1.5  # Readings up to this many of a grid's `reach` apart have no poll lost between them.
+# The rate beside a reading leans this far to that on the reading's other side. Plain interpolation,
+# with no lean, blurs peaks and bills too little; this lean keeps the variance at any phase.
+LEAN = 0.45
 
 
 def increases(samples: Samples, name: str, grid: Grid, live: bool) -> tuple[Slotted, np.ndarray]:
@@ -57,6 +60,15 @@ def increases(samples: Samples, name: str, grid: Grid, live: bool) -> tuple[Slot
         _warn_once(fault)
         rises[fast] = np.nan
     return _between_edges(polls, rises, kinds, grid), rows
+
+
+def off_grid(samples: Samples, grid: Grid, count: int, gauges: np.ndarray | None) -> np.ndarray:
+    """For each of `count` series, the mean time from a slot's to the nearest reading, in slots."""
+    every = min(grid.poll, grid.step)
+    away = np.abs((samples.ticks - grid.origin + every // 2) % every - every // 2) / grid.step
+    polls = np.maximum(np.bincount(samples.series, minlength=count), 1)
+    means = np.bincount(samples.series, away, count) / polls
+    return means if gauges is None else means * ~gauges
 
 
 @cache
@@ -113,10 +125,8 @@ def _read_off(
             if offset == 0:
                 shift = 0.0
             elif wait <= CLOSE * reach and rate == rate:
-                # A parabola through three readings blurs a peak less than a line through two.
-                slope = min((rate * beyond + other * wait) / (wait + beyond), 2 * rate)
-                slope = slope if seen else rate
-                shift = offset * (slope + (rate - slope) * abs(offset) / wait)
+                slope = min(rate + LEAN * (other - rate), 2 * rate) if seen else rate
+                shift = offset * slope
             elif 2 * abs(offset) >= reach:
                 continue
             elif (

@@ -54,9 +54,10 @@ def follow(polls: Readings, close: float, hindsight: bool) -> tuple[np.ndarray, 
                     pace = (polls.uptimes[at] - polls.uptimes[last]) / wait
                 if not rebooted:
                     rises[at] = _rise(polls, last, at, stop, rates, narrow, running, wait > close)
-                if wait > close and narrow and not _extremes(rates)[1] * wait < TOP / 100:
+                if wait > close and narrow and not _is_sure(rises[at], wait, rates, close):
                     kinds[at] = WRAPS_OR_RESET if fell and not running else WRAPS
-                elif rises[at] == rises[at]:
+                # A turn that was itself inferred from these rates would keep itself going.
+                elif rises[at] < (TOP if narrow else np.inf):
                     rates[known % RECENT], known = rises[at] / wait, known + 1
             last, at = at, at + 1
         start = stop
@@ -84,6 +85,13 @@ def _extremes(rates: np.ndarray) -> tuple[float, float]:
     for rate in rates:
         low, high = np.fmin(low, rate), np.fmax(high, rate)
     return low, high
+
+
+@inlined
+def _is_sure(rise: float, wait: int, rates: np.ndarray, close: float) -> bool:
+    """Whether the recent rates rule out that a 32-bit counter made a turn unseen in a gap."""
+    most = _extremes(rates)[1] * wait
+    return (rise < TOP and 2 * most < rise + TOP) if wait <= 2 * close else most < TOP / 100
 
 
 @inlined

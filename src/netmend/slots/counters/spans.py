@@ -4,6 +4,7 @@ import numpy as np
 
 from netmend.models.result import Estimate
 from netmend.models.runs import run_cells
+from netmend.models.statistics import row_quantiles
 from netmend.slots.counters.readings import TOP
 from netmend.slots.dataset import Measure, Spans
 from netmend.slots.limits import at_cells
@@ -13,6 +14,8 @@ TURNS = 3  # on either side of the likeliest, that a counter may have made unsee
 REBOOTS = 0.1  # the share of gaps that hide a reset
 CONVINCING = 0.9
 ROUNDS = 20
+SHORT_SPANS = (2, 4, 8, 16)
+FEWEST_RUNS = 20  # of measured slots, to show how a series varies within one
 
 
 def span_sums(estimate: Estimate, measure: Measure, spans: Spans) -> np.ndarray:
@@ -56,7 +59,7 @@ def likely_totals(spans: Spans, sums: np.ndarray) -> np.ndarray:
     return totals
 
 
-def hold_to_totals(estimate: Estimate, measure: Measure, spans: Spans) -> Estimate:
+def hold_to_totals(estimate: Estimate, measure: Measure, spans: Spans, interval: float) -> Estimate:
     """Scale the fills in each span to add up to its total, within the limits if they allow it.
 
     Inactive cells take no share.
@@ -84,12 +87,35 @@ def hold_to_totals(estimate: Estimate, measure: Measure, spans: Spans) -> Estima
         after = np.clip(after + lack * shares / np.maximum(in_span(shares), 1e-300), low, high)
     stretch = np.maximum(np.divide(after, before, out=np.ones_like(after), where=before > 0), 1)
     values.ravel()[cells] = after
+    reach = _reach(values, measure, spans, interval)[span] * after
     for bound in (lower.ravel(), upper.ravel()):
-        moved = after + (bound[cells] - before) * stretch
+        moved = after + np.fmax(np.fmin((bound[cells] - before) * stretch, reach), -reach)
         bound[cells] = np.clip(moved, low, np.maximum(np.minimum(high, total), after))
-    alone = cells[in_span(np.ones(len(span))) == 1]
-    lower.ravel()[alone] = upper.ravel()[alone] = values.ravel()[alone]
     return Estimate(values, lower, upper, estimate.status)
+
+
+def _reach(values: np.ndarray, measure: Measure, spans: Spans, interval: float) -> np.ndarray:
+    """How far a cell may lie from its share of a short span's total, as a part of it; else NaN.
+
+    That is as far as the series' measured slots lie from the mean of as many in a row.
+    """
+    lengths, reach = spans.stop - spans.first, np.full(len(spans.total), np.nan)
+    # One at a block's edge may be part of a longer span.
+    inner = (spans.first > 0) & (spans.stop < values.shape[1])
+    for size in (size for size in SHORT_SPANS if size < values.shape[1]):
+        own = np.flatnonzero(inner & (lengths > size // 2) & (lengths <= size))
+        series, place = np.unique(spans.series[own], return_inverse=True)
+        slots = values.shape[1] // size * size
+        runs = measure.values[series, :slots].reshape(len(series), slots // size, size)
+        means = runs.mean(axis=2, keepdims=True)
+        strays = np.abs(runs / np.where(means > 0, means, np.nan) - 1).reshape(-1, slots)
+        enough = np.count_nonzero(strays == strays, axis=1) >= FEWEST_RUNS * size
+        reach[own] = np.where(enough, row_quantiles(strays, interval), np.nan)[place]
+    # What a span has over both of its neighbours may be a burst in just one slot.
+    sides = values[spans.series, np.clip([spans.first - 1, spans.stop], 0, values.shape[1] - 1)]
+    excess = 1 - np.fmax(*sides) * lengths / np.where(spans.total > 0, spans.total, np.nan)
+    reach = np.maximum(reach, excess * (lengths - 1))
+    return np.where((lengths == 1) & (spans.first > 0), 0, reach)
 
 
 def _cells(estimate: Estimate, spans: Spans, active: bool = True) -> tuple[np.ndarray, np.ndarray]:
