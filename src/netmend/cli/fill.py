@@ -17,6 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--long", action="store_true", help="write a wide table long, with bounds and status")
     add("--report", metavar="FILE.html", help="also write a page of charts")
+    add(
+        "--report-series",
+        action="append",
+        metavar="NAME|KEY=LABEL",
+        help="keep the report to these series, and name no others; may be repeated",
+    )
     add("--json", action="store_true", help="print the summary as JSON")
     add("--percentile", type=float, metavar="95", help="print each series' percentile")
     add("--max-of", type=options.names, metavar="IN,OUT", help="rank the larger in each slot")
@@ -52,8 +58,15 @@ def run(args: argparse.Namespace) -> None:
     if output == "-":
         filled.save(output, long=args.long)
     if args.report:
-        title = ", ".join(Path(name).name for name in files[:3]) or args.query
-        filled.report(args.report, title=title)
+        # The input's name may tell of other series than those chosen.
+        source = ", ".join(Path(name).name for name in files[:3]) or args.query
+        filled.report(
+            args.report,
+            title="" if args.report_series else source,
+            series=args.report_series,
+            percentile=args.percentile,
+            max_of=args.max_of,
+        )
     _print_results(filled, args)
     if not args.quiet:
         say(filled.summary)
@@ -80,6 +93,8 @@ def _checked_output(args: argparse.Namespace, files: list[str]) -> str | None:
         raise NetmendError(f"--percentile must lie between 0 and 100, not {args.percentile:g}")
     if args.max_of and args.percentile is None:
         raise NetmendError("--max-of needs --percentile")
+    if args.report_series and not args.report:
+        raise NetmendError("--report-series needs --report")
     prints = args.json or args.percentile is not None
     output = args.output or (None if prints or args.report else "-")
     if output == "-" and prints:
