@@ -67,6 +67,8 @@ class HistoryOptions(ReadingOptions, total=False):
     half_life: float | None
     max_gap: Length | None
     every: str | float | timedelta | None
+    minimum: Any
+    maximum: Any
     seed: int
     rank: int | None
     loss: Loss | None

@@ -4,12 +4,13 @@ import json
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from netmend.api.filled import Filled
 from netmend.api.inputs import as_dataset, as_reading
+from netmend.api.keywords import HistoryOptions, reads_tables
 from netmend.cells import check_dense_size
 from netmend.errors import NetmendError, check_whole
 from netmend.models.cp.losses import Loss
@@ -20,13 +21,15 @@ from netmend.parsing.options import Names, Reading, listed
 from netmend.run.live.core import Core, Counts
 from netmend.run.live.forms import Form, Slot, SlotLayout, as_slot
 from netmend.run.live.history import history_form, replay
+from netmend.run.live.limits import StreamLimits
+from netmend.run.live.totals import StreamTotals
 from netmend.slots.dataset import Dataset, Measure, Mended, Mode, TimeAxis
 from netmend.slots.lengths import Length, in_slots
 from netmend.slots.moments import as_tick
 from netmend.sources.arrays import mode_names
 from netmend.storage import PathLike
 
-_SETTINGS = (*StreamSettings.__dataclass_fields__, "every")
+_SETTINGS = (*StreamSettings.__dataclass_fields__, "every", "minimum", "maximum")
 _OF_SLOTS = ("time", "keys", "values", "timezone", "date_order", "decimal")
 
 
@@ -42,6 +45,8 @@ class Stream:
             series does so after far longer than its usual gaps, and one in an array never.
         every: The length of a slot, such as "5min". Left out, it comes from the first times.
             With it, `period` and `max_gap` may be lengths of time too.
+        minimum, maximum: Limits for fills and their bounds: a number, or an array that
+            broadcasts to an array slot. With no maximum, a series keeps to a ceiling that it shows.
         seed: The same seed gives the same results.
         rank, loss, solver: Any of these asks for that CP model alone. The solver is "newton",
             or "sgd" for Algorithm 1 of Ye and Mateos, which alone takes a `step`.
@@ -59,6 +64,8 @@ class Stream:
         half_life: float | None = None,
         max_gap: Length | None = None,
         every: str | float | timedelta | None = None,
+        minimum: Any = None,
+        maximum: Any = None,
         seed: int = 0,
         rank: int | None = None,
         loss: Loss | None = None,
@@ -77,31 +84,37 @@ class Stream:
                     raise NetmendError(f"give {name} in slots, or a slot's length with every=")
                 given[name] = in_slots(given[name], TimeAxis("", 0, length, (), True), name)
         self._core = Core(StreamSettings(**given), length)
+        self._core.ceilings = maximum is None
+        self._limits = StreamLimits(minimum, maximum)
+        self._totals = StreamTotals(self._core)
         self._reading = Reading(keys=keys, values=values)
         self._form = Form("dict")
         self._measures: tuple[str, ...] = ("value",)
         self.metadata: dict[str, Any] = {}
 
     @classmethod
-    def from_history(cls, data: Any, **options: Any) -> "Stream":
+    @reads_tables(__init__)
+    def from_history(cls, data: Any, **options: Unpack[HistoryOptions]) -> "Stream":
         """A stream that has learned from `data`, which is anything that `netmend.fill` takes.
 
         `options` are the stream's settings, and those of `fill` for reading a table.
         """
-        stream = cls(**{name: options.pop(name) for name in _SETTINGS if name in options})
-        reading = as_reading(options)
+        given: dict[str, Any] = dict(options)
+        stream = cls(**{name: given.pop(name) for name in _SETTINGS if name in given})
+        reading = as_reading(given)
         if (step := stream._core.clock.step) is not None:
             reading = replace(reading, step=timedelta(microseconds=step))
         dataset = as_dataset(data, reading)
         stream._reading = Reading(**{name: getattr(reading, name) for name in _OF_SLOTS})
         stream._form, names = history_form(dataset)
         stream._measures = tuple(dataset.measures)
+        stream._limits.check(None if names is not None else dataset.shape[:-1])
         if stream._form.columns and not stream._form.wide:
             stream._pin_columns()
         replay(stream._core, dataset, names)
         return stream
 
-    def update(self, slot: Any, time: Any = None) -> Filled:
+    def update(self, slot: Any, time: Any = None, *, totals: Any = None) -> Filled:
         """Learn from one slot, and return it filled, in the form that it came in.
 
         Args:
@@ -109,16 +122,22 @@ class Stream:
                 a dict, a pandas Series, an xarray `DataArray`, or a pandas or Polars table.
             time: A date and time, or the slot's number. Left out, it is the slot's own time if
                 it has one, or else the next slot. A slot that is already closed is not learned.
+            totals: Known sums of the slot's series: a `Totals` of one slot, or a labelled slot
+                that has only some of the keys, or a list of these.
         """
         given = as_slot(slot, self._reading, self._form)
         time = given.time if time is None else time
         tick, dated = (None, False) if time is None else as_tick(time, self._reading)
+        self._limits.check(None if given.names is not None else given.values.shape)
+        heard = None if totals is None else self._totals.before(totals, given)
         if given.names is None:
             estimates = self._core.update_array(given.values, tick, dated)
             self._form = given.form
         else:
             estimates = self._core.update_named(given.names, self._in_order(given), tick, dated)
             self._adopt(given)
+        if heard is not None:
+            estimates = self._totals.after(heard, given, estimates)
         clock = self._core.clock
         axis = clock.axis(min(clock.ahead(tick, dated), 0), 1, self._form.time)
         if given.time is not None and given.form.columns:
@@ -127,7 +146,8 @@ class Stream:
 
     def fitted(self) -> Any:
         """The estimate of every cell of the latest slot, measured ones too, in the slot's form."""
-        return self._in_form([tracker.fitted() for tracker in self._started().trackers])
+        core = self._started()
+        return self._in_form([self._limits.clip(t.fitted(), core.shape) for t in core.trackers])
 
     def ages(self) -> Any:
         """The slots since each series was last measured, in the slot's form."""
@@ -164,13 +184,16 @@ class Stream:
             raise NetmendError(f"metadata must hold only what JSON keeps: {error}") from error
         reading = {name: getattr(self._reading, name) for name in _OF_SLOTS}
         own = {"form": asdict(self._form), "measures": self._measures, "reading": reading}
-        self._core.save(path, own | {"metadata": self.metadata})
+        parts = self._totals.state() | self._limits.state()
+        self._core.save(path, own | {"metadata": self.metadata} | parts)
 
     @classmethod
     def load(cls, path: PathLike) -> "Stream":
         """The stream that was saved. It goes on exactly as that one would have."""
         stream = cls()
         stream._core, own = Core.load(path)
+        stream._totals = StreamTotals(stream._core, own)
+        stream._limits = StreamLimits(own.get("minimum"), own.get("maximum"))
         form = own["form"]
         stream._form = Form(
             **form | {name: tuple(form[name]) for name in ("keys", "columns", "index")}
@@ -206,12 +229,13 @@ class Stream:
 
     def _filled(self, estimates: list[Estimate], axis: TimeAxis, ahead: bool = False) -> Filled:
         nothing = np.zeros((0, 1))
+        estimates = [self._limits.bind(estimate, self._core.shape) for estimate in estimates]
         estimates = estimates or [Estimate(nothing, nothing, nothing, nothing.astype(np.uint8))]
         named = dict(zip(self._measures, estimates, strict=True))
         dataset = self._dataset({name: e.values for name, e in named.items()}, axis, ahead)
         settings = self._core.settings
         method = Method(("blend" if settings.blended else "cp",), settings.period, None)
-        return Filled(Mended(dataset, named), settings, dict.fromkeys(named, method), {})
+        return Filled(Mended(dataset, named), settings, self._totals.methods(named, method), {})
 
     def _dataset(self, matrices: dict[str, np.ndarray], axis: TimeAxis, ahead: bool) -> Dataset:
         core, form = self._core, self._form

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from netmend.compute.jit import kernel
+from netmend.compute.jit import inlined, kernel
 
 # Bands under the top, as shares of the range. The first is the top itself.
 SERIES_BANDS = np.array([0, 0.02, 0.1, 0.5])
 COLUMN_BANDS = np.array([0, 0.05, 0.25, 0.5])
-LOW, HIGH, CELLS, ON_TOP, NEAR_TOP = range(5)  # the columns of a stream's `tops`
+TOP_FIELDS = 5
+LOW, HIGH, CELLS, ON_TOP, NEAR_TOP = range(TOP_FIELDS)  # the columns of a stream's `tops`
 
 
 def extremes(values: np.ndarray) -> np.ndarray:
@@ -38,13 +39,16 @@ def piled_up(on_top: np.ndarray, near_top: np.ndarray, cells: np.ndarray) -> np.
 
     Small whole numbers leave that next band empty, so they must show more.
     """
-    many = np.maximum(np.where(near_top > 0, 0.01, 0.1) * cells, 5)
+    many = np.maximum((0.1 - 0.09 * (near_top > 0)) * cells, 5)
     return (on_top >= many) & (4 * on_top >= 3 * near_top)
 
 
 def whole_share(low: float, high: float, on_top: float) -> float:
     """1 or 100, if all values are shares and that is reached more than once; otherwise NaN."""
-    return high if low >= 0 and high in (1, 100) and on_top > 1 else np.nan
+    return high if low >= 0 and (high == 1 or high == 100) and on_top > 1 else np.nan
+
+
+_piled_up, _whole_share = inlined(piled_up), inlined(whole_share)
 
 
 @kernel
@@ -57,17 +61,25 @@ def follow_tops(tops: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
         own[LOW], own[CELLS] = min(own[LOW], value), own[CELLS] + 1
         distance = abs(value - own[HIGH]) / max(max(own[HIGH], value) - own[LOW], 1e-300)
         if value > own[HIGH]:
-            if distance > SERIES_BANDS[1]:
-                own[NEAR_TOP] = (own[NEAR_TOP] + own[ON_TOP]) * (distance <= SERIES_BANDS[2])
-                own[ON_TOP] = 0
+            # The bands move up and leave values behind, or a steady rise would pass for a ceiling.
+            left = own[ON_TOP] * min(distance / SERIES_BANDS[1], 1)
+            own[NEAR_TOP] = (own[NEAR_TOP] + left) * max(1 - distance / SERIES_BANDS[2], 0)
+            own[ON_TOP] -= left
             own[HIGH], distance = value, 0.0
         if distance <= SERIES_BANDS[2]:
             own[ON_TOP if distance <= SERIES_BANDS[1] else NEAR_TOP] += 1
 
 
+@kernel
 def stream_ceilings(tops: np.ndarray) -> np.ndarray:
     """Each series' ceiling so far, or NaN."""
-    low, high, cells, on_top, near_top = tops.T
-    top = high.max(initial=0)
-    share = whole_share(low.min(initial=0), top, on_top[high == top].sum())
-    return np.where(piled_up(on_top, near_top, cells) & (low < high), high, share)
+    low = top = reached = 0.0
+    for own in tops:
+        low = min(low, own[LOW])
+        if own[HIGH] >= top:
+            top, reached = own[HIGH], own[ON_TOP] + reached * (own[HIGH] == top)
+    out = np.full(len(tops), _whole_share(low, top, reached))
+    for row, own in enumerate(tops):
+        if own[LOW] < own[HIGH] and _piled_up(own[ON_TOP], own[NEAR_TOP], own[CELLS]):
+            out[row] = own[HIGH]
+    return out

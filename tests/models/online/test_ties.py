@@ -70,6 +70,7 @@ def test_a_value_column_follows_another_of_its_series():
 @pytest.mark.parametrize("largest", [6, 320])
 def test_ties_follow_series_that_come_and_go(largest, monkeypatch):
     monkeypatch.setattr(relatives, "LARGEST_BLOCK", largest)
+    monkeypatch.setattr(relatives, "SPLIT_BLOCK", largest)
     rng, stream, errors = np.random.default_rng(3), Stream(), []
     for t, traffic in enumerate(links(8, 420, rng)):
         # The first two links are forgotten, and the last two come late.

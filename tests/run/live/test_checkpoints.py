@@ -43,6 +43,7 @@ def test_a_damaged_checkpoint_is_refused_and_left_alone(damage, tmp_path):
 
 def test_a_stream_resumes_in_the_middle_of_a_search_for_relatives(tmp_path, monkeypatch):
     monkeypatch.setattr(relatives, "LARGEST_BLOCK", 5)
+    monkeypatch.setattr(relatives, "SPLIT_BLOCK", 5)
     monkeypatch.setattr(relatives, "PAIRS_A_SLOT", 40)
     unbroken, resumed = Stream(), Stream()
     for t, slot in enumerate(counts(50)):

@@ -23,6 +23,7 @@ _RENAMED = {
     "model.residuals": "model.misses",
     "model.usual_error": "model.usual_miss",
 }
+_ADDED = "capped", "tops", "ceilings", "model.holdout", "model.real_stretch", "model.seasons.weekly"
 _OLD = 16
 _LIKE_WEEKLY, _LIKE_TIED = [5, 7, 7], [4, 1, 3]
 _SOURCES = np.array([*range(_OLD), *_LIKE_WEEKLY, *_LIKE_TIED])
@@ -37,7 +38,7 @@ def migrated(old: Mapping[str, Any], fresh: Mapping[str, Any], columns: int) -> 
         own = {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
         room = len(own.get("model.gate.examples", ()))
         for key in own:
-            if not key.startswith(("model.holdout", "model.real_stretch", "model.seasons.weekly")):
+            if not key.startswith(_ADDED):
                 own[key] = old[f"{column}.{_old_key(key)}"]
         own["health.records"] = _records(own["health.records"])
         if "model.memory" in own:

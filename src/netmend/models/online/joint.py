@@ -14,7 +14,9 @@ from netmend.models.result import Estimate
 class JointTracker:
     """Slots are numbered from 0. A CP model has no ties, and takes each column alone."""
 
-    def __init__(self, settings: StreamSettings, columns: int = 1, mortal: bool = False) -> None:
+    def __init__(
+        self, settings: StreamSettings, columns: int = 1, mortal: bool = False, capped: bool = True
+    ) -> None:
         self.ties = None
         models: list[OnlineModel]
         if settings.blended:
@@ -24,7 +26,7 @@ class JointTracker:
             models = [
                 (Sgd if settings.solver == "sgd" else Newton)(settings) for _ in range(columns)
             ]
-        self.trackers = [Tracker(settings, model, mortal) for model in models]
+        self.trackers = [Tracker(settings, model, mortal, capped) for model in models]
 
     def rearrange(self, kept: np.ndarray, coords: np.ndarray, now: int) -> None:
         """After slot `now`, keep these series and add new ones up to `coords`."""

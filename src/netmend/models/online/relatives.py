@@ -15,8 +15,9 @@ MAX_TIED = 32_000  # Series times value columns.
 WINDOW = 256
 STEPS = 20  # Of a byte, to one standard deviation.
 NEAREST = 4
-LARGEST_BLOCK = 320
-MISSING_A_BLOCK = 80  # The work on a block grows as the square of its missing series.
+LARGEST_BLOCK = 320  # Series that one block may hold, if they are all there are.
+SPLIT_BLOCK = 64
+MISSING_A_BLOCK = 100  # The work on a block grows as the square of its missing series.
 ENTRIES = 300_000  # Of all blocks' matrices together.
 PAIRS_A_SLOT = 1_000_000
 FIRST_SEARCH, SEARCH_EVERY = 32, 2048  # Slots.
@@ -90,8 +91,9 @@ class RelativeSearch:
         series = len(self.known)
         # A series' first measurement has no score, so the first slots overstate what is missing.
         missing = 1 - np.count_nonzero(self.known) / (series * max(self.slots - 1, 1))
-        size = int(min(LARGEST_BLOCK, ENTRIES / series, MISSING_A_BLOCK / max(missing, 0.01)))
-        return size if size >= series else min(size, int(1.1 * series / -(-series // size)) + 1)
+        if series <= LARGEST_BLOCK and series * missing <= MISSING_A_BLOCK:
+            return series
+        return min(SPLIT_BLOCK, ENTRIES // series)
 
     def _finish(self, whole: bool) -> None:
         self.searched, self.placed, self.whole = 0, len(self.scores), whole

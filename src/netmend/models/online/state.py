@@ -39,7 +39,7 @@ _CP = (
 )
 KEYS: dict[type, dict[str, str]] = {
     JointTracker: keys("columns=trackers ties"),
-    Tracker: keys("model health mortal signed now fills"),
+    Tracker: keys("model health mortal capped tops ceilings signed now fills"),
     SeriesHealth: keys("records resolution"),
     OnlineEnsemble: keys(
         "rng memory known means groups block_sums=decayed peers measured_at seasons low_rank gate "

@@ -7,8 +7,10 @@ import numpy as np
 
 from netmend.compute.jit import kernel
 from netmend.errors import NetmendError
+from netmend.models.online.growth import rearranged
 from netmend.models.online.health import SeriesHealth
 from netmend.models.online.settings import StreamSettings
+from netmend.models.ranges import TOP_FIELDS, follow_tops, stream_ceilings
 from netmend.models.result import Estimate
 from netmend.status import Status
 
@@ -38,13 +40,19 @@ class OnlineModel(Protocol):
 
 
 class Tracker:
-    """One value column. With `mortal`, a series that falls silent turns inactive."""
+    """One value column. With `mortal`, a series that falls silent turns inactive.
 
-    def __init__(self, settings: StreamSettings, model: OnlineModel, mortal: bool) -> None:
+    With `capped`, fills keep to a ceiling that the measurements show, as a full link does.
+    """
+
+    def __init__(
+        self, settings: StreamSettings, model: OnlineModel, mortal: bool, capped: bool
+    ) -> None:
         self.settings, self.model = settings, model
         self.health = SeriesHealth()
         self.deviations = NormalDist().inv_cdf(0.5 + settings.interval / 2)
-        self.mortal = mortal
+        self.mortal, self.capped = mortal, capped
+        self.tops, self.ceilings = np.zeros((0, TOP_FIELDS)), np.zeros(0)
         self.signed = False
         self.now = -1
         self.fills = np.zeros(0)  # The latest slot's estimates of the cells that it lacked.
@@ -52,6 +60,8 @@ class Tracker:
     def rearrange(self, kept: np.ndarray, coords: np.ndarray) -> None:
         self.model.rearrange(kept, coords, self.now + 1)
         self.health.rearrange(kept, len(coords), self.now + 1)
+        self.tops = rearranged(self.tops, kept, len(coords))
+        self.ceilings = stream_ceilings(self.tops)
         self.fills = np.append(self.fills[kept], np.full(len(coords) - len(kept), np.nan))
 
     def screen(self, slot: np.ndarray, now: int) -> np.ndarray:
@@ -61,6 +71,7 @@ class Tracker:
         outliers, rescaled = self.health.note(now, rows, slot[rows])
         if rescaled.any():
             self.model.restart(rows[rescaled])
+            self.tops[rows[rescaled]] = 0
         if outliers.any():
             slot = slot.copy()
             slot[rows[outliers]] = np.nan
@@ -72,6 +83,9 @@ class Tracker:
         values, outliers = slot[rows], np.isnan(screened[rows])
         usable = (rows[~outliers], values[~outliers]) if outliers.any() else (rows, values)
         self.signed = self.signed or bool(usable[1].min(initial=0) < 0)
+        if self.capped:
+            follow_tops(self.tops, *usable)
+            self.ceilings = stream_ceilings(self.tops)
         estimates = self.model.step(self.now, *usable)
         suspect = outliers | self.health.suspects(rows, values, estimates, self.deviations)
         result = self._result(estimates, self.now)
@@ -113,7 +127,9 @@ class Tracker:
     def _result(self, estimates: np.ndarray, now: int) -> Estimate:
         floor = -np.inf if self.signed else 0.0
         inactive = self.health.ages(now) > self.patience()
-        return Estimate(*_bounded(estimates, floor, self.model.supported(), inactive))
+        return Estimate(
+            *_bounded(estimates, floor, self.ceilings, self.model.supported(), inactive)
+        )
 
 
 def check_series_count(series: int) -> None:
@@ -125,7 +141,11 @@ def check_series_count(series: int) -> None:
 
 @kernel
 def _bounded(
-    estimates: np.ndarray, floor: float, supported: np.ndarray, inactive: np.ndarray
+    estimates: np.ndarray,
+    floor: float,
+    ceilings: np.ndarray,
+    supported: np.ndarray,
+    inactive: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     out, status = np.empty_like(estimates), np.empty(len(supported), np.uint8)
     for row in range(len(status)):
@@ -136,6 +156,9 @@ def _bounded(
         out[0, row] = max(value, floor)
         out[1, row] = max(value - max(below, 0.0), floor)
         out[2, row] = max(value + max(above, 0.0), floor)
+        if supported[row] and out[2, row] > ceilings[row]:
+            for part in range(3):
+                out[part, row] = min(out[part, row], ceilings[row])
         if inactive[row]:
             out[:, row], status[row] = np.nan, Status.INACTIVE.value
     return out[0], out[1], out[2], status

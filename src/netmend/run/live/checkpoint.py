@@ -20,7 +20,7 @@ from netmend.storage import PathLike, load_archive, save_archive
 FORMAT_VERSION = 2
 CLOCK_KEYS = keys("step slot tick dated timed early")
 COUNT_KEYS = keys("slots skipped measured repeated late")
-CORE_KEYS = keys("period leapt_at")
+CORE_KEYS = keys("period leapt_at ceilings")
 
 AnyCore = TypeVar("AnyCore")
 
@@ -81,7 +81,7 @@ def _from_format_1(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     added = {
         "columns": header["trackers"],
-        "stream": {"period": header["period"], "leapt_at": None},
+        "stream": {"period": header["period"], "leapt_at": None, "ceilings": True},
     }
     return header | added, {f"state.{key}": array for key, array in arrays.items()}
 

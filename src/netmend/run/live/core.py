@@ -45,6 +45,7 @@ class Core:
         self.counts = Counts()
         self.period: int | None = None
         self.leapt_at: int | None = None
+        self.ceilings = True  # Whether fills keep to a ceiling that their series shows.
 
     @property
     def trackers(self) -> list[Tracker]:
@@ -71,7 +72,7 @@ class Core:
         slot = values.astype(np.float64, copy=False).reshape(1, -1)
         ahead = self._checked(slot, tick, dated)
         if self.shape is None:
-            self.shape, self.joint = values.shape, JointTracker(self.settings)
+            self.shape, self.joint = values.shape, JointTracker(self.settings, capped=self.ceilings)
             self.joint.rearrange(np.arange(0), self.coords, self.clock.slot)
         return self._learn(slot, ahead, tick, dated) if ahead > 0 else self._overlook(slot, slot)
 
@@ -140,7 +141,9 @@ class Core:
 
     def _add(self, names: Names, columns: int) -> np.ndarray:
         kept, rows = np.arange(len(self.roster)), self.roster.add(names)
-        self.joint = self.joint or JointTracker(self.settings, columns, mortal=True)
+        self.joint = self.joint or JointTracker(
+            self.settings, columns, mortal=True, capped=self.ceilings
+        )
         self.joint.rearrange(kept, self.coords, self.clock.slot)
         return rows
 
