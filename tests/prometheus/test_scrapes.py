@@ -3,7 +3,7 @@ import pytest
 
 from netmend.parsing.options import Reading
 from netmend.sources.prometheus.client import Client
-from netmend.sources.prometheus.samples import Samples
+from netmend.sources.prometheus.samples import Scrapes
 from netmend.sources.prometheus.scrapes import is_counter, slot_length
 
 
@@ -12,7 +12,7 @@ from netmend.sources.prometheus.scrapes import is_counter, slot_length
 def test_lost_scrapes_are_not_taken_for_a_slower_job(slots, kept):
     series, slot = np.nonzero(np.random.default_rng(0).random((5000, slots)) < kept)
     labels = [(("n", str(n)),) for n in range(5000)]
-    samples = Samples(labels, series, slot * 60_000_000, np.ones(len(slot)))
+    samples = Scrapes(labels, series, slot * 60_000_000, np.ones(len(slot)))
     assert slot_length(samples.where(slot >= 0), Reading()) == 60_000_000
 
 

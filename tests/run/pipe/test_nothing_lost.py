@@ -126,6 +126,22 @@ def test_counters_are_noticed_before_any_row_comes_out(run):
     assert rates["value"].to_list() == [1600] * 29 and set(rates["unit"]) == {"bit/s"}
 
 
+def test_counters_that_come_to_be_polled_less_often_lose_no_stretch(run):
+    minutes = [*range(30), *range(30, 400, 5)]
+    text = "".join(f"{stamp(60 * n)},r1,{10**6 + 6000 * n}\n" for n in minutes)
+    assert run(HEADER + text, "--counter", "-o", "out.csv")[0] == 0
+    assert measured(Path("out.csv").read_text())["value"].to_list() == [30_000] * 79
+    code, _, messages = run(HEADER + text, "--counter", "--step", "1min")
+    assert code == 2 and "longer --step" in messages
+
+
+def test_a_counter_that_wraps_too_fast_is_refused(run):
+    counts = np.random.default_rng(0).integers(2e10, 4e10, 100).cumsum() % 2**32
+    text = "".join(f"{stamp(300 * n)},r1,{count}\n" for n, count in enumerate(counts))
+    code, _, messages = run(HEADER + text, "--counter")
+    assert code == 2 and "too fast" in messages
+
+
 def test_known_downtime_stays_empty(run):
     text = "".join(poll(n, hosts=[0] if 10 <= n < 20 else [0, 1]) for n in range(30))
     out = run(HEADER + text, "--exclude", f"{stamp(600)}..{stamp(900)},host=r1")[1]

@@ -9,7 +9,7 @@ from netmend.parsing.durations import DAY, SECOND
 from netmend.parsing.options import Reading
 from netmend.slots.grid import Grid
 from netmend.slots.slotter import Slotter
-from netmend.sources.prometheus.samples import Samples
+from netmend.sources.prometheus.samples import Scrapes
 from netmend.sources.prometheus.scrapes import (
     STEADY_WAITS,
     metric_name,
@@ -61,7 +61,7 @@ def survey(source: Prometheus, reading: Reading, now: int, max_series: int) -> S
     )
 
 
-def _latest_samples(source: Prometheus, now: int) -> Samples:
+def _latest_samples(source: Prometheus, now: int) -> Scrapes:
     """Enough to show each series' interval, and whether it only rises, if that is not too many."""
     for window, wider in zip(_WINDOWS, (*_WINDOWS[1:], DAY), strict=True):
         samples = source.samples(now - window, now)
@@ -75,7 +75,7 @@ def _latest_samples(source: Prometheus, now: int) -> Samples:
     return samples
 
 
-def _check_count(samples: Samples, max_series: int) -> None:
+def _check_count(samples: Scrapes, max_series: int) -> None:
     if len(samples.labels) > max_series:
         raise NetmendError(
             f"the selector matches {len(samples.labels):,} series, past the limit of "

@@ -18,10 +18,12 @@ from netmend.run.pipe.register import Register
 from netmend.run.pipe.schema import Contradiction, Schema
 from netmend.run.pipe.watermark import FAR, MOST_WAIT, Verdict, Watermark
 from netmend.slots.backlog import Backlog
+from netmend.slots.labels import NEVER
 from netmend.slots.samples import Samples, Slotted
 
 log = logging.getLogger("netmend")
 FORGET_AFTER = 4096  # slots of silence, for a series' number and phase
+MOST_BARREN = 24  # polls in a row from which no increase came
 CELLS_AT_ONCE, SLOTS_AT_ONCE = 200_000, 2000
 
 
@@ -184,6 +186,7 @@ class Gatherer:
             inside = np.flatnonzero((slots >= first) & (slots < end))
             self._check(series[inside], inside)
             columns, needed = backlog.close(first, first + 1 if empty else end, series)
+            self._check_pace(columns, inside)
             self.done, known = (
                 end,
                 {kind: own[inside] for kind, own in backlog.samples.known.items()},
@@ -230,6 +233,24 @@ class Gatherer:
             raise Contradiction(
                 f"{locate(self.table, self.rows[late[finer.argmax()]])}: rows come more often "
                 f"than every {show_duration(schema.grid.step)}, as the first did; set --step"
+            )
+
+    def _check_pace(self, columns: list[Slotted], inside: np.ndarray) -> None:
+        """Counters polled less often than once a slot would leave every slot unmeasured."""
+        if not self.schema.slotter.counters or not len(inside):
+            return
+        read = np.logical_or.reduce(
+            [x.floats[inside] > 0 for x in self.backlog.samples.columns.values()]
+        )
+        last = max(own.slots.max(initial=-NEVER) for own in columns)
+        polled = np.unique(self.backlog.slots[inside[read]])
+        self.tally["barren"] = self.tally["barren"] * int(last == -NEVER) + int(
+            np.sum(polled > last)
+        )
+        if self.tally["barren"] > MOST_BARREN:
+            raise Contradiction(
+                f"{locate(self.table, self.rows[inside[-1]])}: the counters no longer come every "
+                f"{show_duration(self.schema.grid.step)}; start anew, with a longer --step"
             )
 
     def _drop(self, kind: str, dropped: np.ndarray) -> None:

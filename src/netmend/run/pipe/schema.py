@@ -17,6 +17,8 @@ from netmend.slots.counters.detection import (
     refuse_cumulative,
     refuse_cumulative_columns,
 )
+from netmend.slots.counters.increases import increases
+from netmend.slots.gauges import without_copies
 from netmend.slots.grid import Grid
 from netmend.slots.placement import strays
 from netmend.slots.samples import Samples
@@ -106,6 +108,8 @@ class Inference:
             _refuse_counters(schema, samples)
             rising = any(may_be_cumulative(samples, name) for name in samples.columns)
             likely = likely and (polls >= HEAD_POLLS or not rising)
+        for name in schema.slotter.counters if schema.slotter.gauges is None else ():
+            _refuse_too_fast(samples, name, grid)
         return cls(schema, polls, bool(likely) and not unclear, unclear)
 
 
@@ -128,6 +132,12 @@ def _grid(
             series[usual],
         )
     return Grid.of(stamps, series, reading)
+
+
+def _refuse_too_fast(samples: Samples, name: str, grid: Grid) -> None:
+    """A stream's few latest readings seldom show it, so the first rows are read as a file's are."""
+    rows = samples.in_order(np.flatnonzero(samples.columns[name].floats >= 0))
+    increases(samples.take(without_copies(samples, name, rows, live=True)), name, grid, live=False)
 
 
 def _refuse_counters(schema: Schema, samples: Samples) -> None:

@@ -22,7 +22,7 @@ FIRST_CHUNK, LONGEST_CHUNK = 900 * SECOND, DAY
 
 
 @dataclass(frozen=True)
-class Samples:
+class Scrapes:
     """Sample n belongs to `labels[series[n]]`. They are in order of series, then of time."""
 
     labels: list[Labels]
@@ -31,7 +31,7 @@ class Samples:
     values: np.ndarray
 
     @classmethod
-    def joined(cls, parts: list["Samples"]) -> "Samples":
+    def joined(cls, parts: list["Scrapes"]) -> "Scrapes":
         """Of the `parts` that hold one series, each follows the last in time."""
         if len(parts) == 1:
             return parts[0]
@@ -45,13 +45,13 @@ class Samples:
         values = np.concatenate([part.values for part in parts])[order]
         return cls(list(known), series[order], ticks, values)
 
-    def where(self, kept: np.ndarray) -> "Samples":
+    def where(self, kept: np.ndarray) -> "Scrapes":
         """The marked samples, and the labels of the series that still have some."""
         series = self.series[kept]
         occurs = np.bincount(series, minlength=len(self.labels)) > 0
         labels = [self.labels[number] for number in np.flatnonzero(occurs)]
         numbers = np.cumsum(occurs, dtype=np.int32) - 1
-        return Samples(labels, numbers[series], self.ticks[kept], self.values[kept])
+        return Scrapes(labels, numbers[series], self.ticks[kept], self.values[kept])
 
     def edges(self) -> np.ndarray:
         """Series s has the samples from `edges[s]` up to `edges[s + 1]`."""
@@ -60,7 +60,7 @@ class Samples:
 
 def fetch(
     client: Client, selector: str, after: int, until: int, length: int = FIRST_CHUNK
-) -> Samples:
+) -> Scrapes:
     """Each sample later than the tick `after` and no later than `until`, once.
 
     `length` is that of the first chunk.
@@ -78,12 +78,12 @@ def fetch(
             )
         first = stop
         progress.advance("Fetching", stop - after, until - after)
-    return Samples.joined(parts)
+    return Scrapes.joined(parts)
 
 
 def _chunks(
     client: Client, selector: str, after: int, until: int, length: int
-) -> Iterator[tuple[Samples, int]]:
+) -> Iterator[tuple[Scrapes, int]]:
     """Each chunk with its last tick. Their length follows the density of the samples.
 
     What the server refuses is asked for in shorter ranges, and then in fewer series at a time,
@@ -91,7 +91,7 @@ def _chunks(
     """
     selectors, longest = [selector], LONGEST_CHUNK
     while after < until:
-        stop, parts = min(after + length, until), list[Samples]()
+        stop, parts = min(after + length, until), list[Scrapes]()
         while len(parts) < len(selectors):
             at = len(parts)
             try:
@@ -106,7 +106,7 @@ def _chunks(
                 if length < SECOND:
                     raise
                 stop, parts = after + length, []
-        part = Samples.joined(parts)
+        part = Scrapes.joined(parts)
         yield part, stop
         growth = min(CHUNK_SAMPLES / max(len(part.ticks), 1), 8)
         after, length = stop, min(max(int(length * growth), SECOND), longest)
@@ -120,7 +120,7 @@ def _halves(client: Client, selector: str, after: int, until: int) -> list[str]:
         return []
 
 
-def _chunk(client: Client, selector: str, after: int, until: int) -> Samples:
+def _chunk(client: Client, selector: str, after: int, until: int) -> Scrapes:
     # Prometheus 2 includes a range's first instant and 3 does not, so ask for more and cut.
     last = until // MILLISECOND
     query = f"{selector}[{last - after // MILLISECOND + 1}ms]"
@@ -137,7 +137,7 @@ def _chunk(client: Client, selector: str, after: int, until: int) -> Samples:
     ticks = np.rint(times * 1000).astype(np.int64) * MILLISECOND
     # NaN and infinity say that nothing was measured.
     kept = (ticks > after) & (ticks <= until) & np.isfinite(values)
-    return Samples(labels, series, ticks, values).where(kept)
+    return Scrapes(labels, series, ticks, values).where(kept)
 
 
 def _with_array(item: dict[str, Any]) -> dict[str, Any]:

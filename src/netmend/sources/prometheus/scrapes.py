@@ -9,14 +9,14 @@ from netmend.parsing.durations import parse_duration, show_duration
 from netmend.parsing.options import Reading, listed
 from netmend.slots.steps import find_step
 from netmend.sources.prometheus.client import Client, Unavailable
-from netmend.sources.prometheus.samples import NAME, Samples
+from netmend.sources.prometheus.samples import NAME, Scrapes
 
 SLOWER = 1.25
 STEADY_WAITS = 16
 _SAMPLED_WAITS = 64
 
 
-def metric_name(samples: Samples) -> str:
+def metric_name(samples: Scrapes) -> str:
     names = sorted({dict(labels).get(NAME, "value") for labels in samples.labels})
     if len(names) > 1:
         raise NetmendError(f"the selector matches the metrics {listed(names)}; take one at a time")
@@ -38,7 +38,7 @@ def is_counter(client: Client, metric: str) -> bool | None:
     return metric.endswith("_total") or None
 
 
-def slot_length(samples: Samples, reading: Reading) -> int:
+def slot_length(samples: Scrapes, reading: Reading) -> int:
     """The step that was asked for, or else the scrape interval. No series gets false holes."""
     interval = scrape_interval(samples)
     if reading.step is None:
@@ -57,7 +57,7 @@ def slot_length(samples: Samples, reading: Reading) -> int:
     return step
 
 
-def scrape_interval(samples: Samples) -> int | None:
+def scrape_interval(samples: Scrapes) -> int | None:
     """That of the slowest job, where jobs differ."""
     if len(samples.ticks) == len(samples.labels):
         return None
@@ -69,7 +69,7 @@ def scrape_interval(samples: Samples) -> int | None:
     return find_step(samples.ticks, np.arange(len(samples.ticks)), samples.series)
 
 
-def _steady_intervals(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+def _steady_intervals(samples: Scrapes) -> tuple[np.ndarray, np.ndarray]:
     """The series that keep to an interval of their own, and that interval.
 
     A series with many lost scrapes has long waits too, but no one length prevails among them.

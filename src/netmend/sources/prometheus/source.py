@@ -16,7 +16,7 @@ from netmend.slots.moments import as_tick
 from netmend.slots.window import cropped
 from netmend.sources.prometheus.client import Client
 from netmend.sources.prometheus.credentials import Headers
-from netmend.sources.prometheus.samples import Samples, fetch
+from netmend.sources.prometheus.samples import Scrapes, fetch
 from netmend.sources.prometheus.scrapes import is_counter, metric_name, slot_length
 from netmend.sources.prometheus.selector import checked_selector
 from netmend.sources.prometheus.table import to_dataset
@@ -83,11 +83,11 @@ class Prometheus:
         if not inside.labels:
             raise self.nothing_between(start, end)
         step = slot_length(inside, reading)
-        # Samples beyond the range complete its outer slots, and show whether a series that is
+        # Scrapes beyond the range complete its outer slots, and show whether a series that is
         # silent at an edge has a gap there or had yet to start.
         margin = max(2 * step, min(HOUR, (end - start) // 4))
         before = self.samples(start - margin, start - 1)
-        samples = Samples.joined([before, inside, self.samples(end - 1, end + margin)])
+        samples = Scrapes.joined([before, inside, self.samples(end - 1, end + margin)])
         wanted = set(inside.labels)
         del inside
         if len(wanted) < len(samples.labels):
@@ -100,10 +100,10 @@ class Prometheus:
             raise NetmendError("the range holds no whole slot; lengthen it, or shorten --step")
         return dataset
 
-    def samples(self, after: int, until: int) -> Samples:
+    def samples(self, after: int, until: int) -> Scrapes:
         return fetch(self.client, self.selector, after, until)
 
-    def to_dataset(self, samples: Samples, step: int, reading: Reading) -> Dataset:
+    def to_dataset(self, samples: Scrapes, step: int, reading: Reading) -> Dataset:
         metric = metric_name(samples)
         if reading.counter is None:
             reading = replace(reading, counter=is_counter(self.client, metric))

@@ -1,4 +1,4 @@
-"""Samples as a long table, which then takes the same path as a file's."""
+"""Scrapes as a long table, which then takes the same path as a file's."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -11,11 +11,11 @@ from netmend.parsing.columns import in_natural_order
 from netmend.parsing.options import Reading, listed
 from netmend.slots.dataset import Dataset, Mode
 from netmend.sources.long import PARTS, from_long, long_layout
-from netmend.sources.prometheus.samples import NAME, Samples
+from netmend.sources.prometheus.samples import NAME, Scrapes
 from netmend.sources.roles import Roles, pairs_first, resolve
 
 
-def to_dataset(samples: Samples, name: str, step: int, reading: Reading) -> Dataset:
+def to_dataset(samples: Scrapes, name: str, step: int, reading: Reading) -> Dataset:
     """The values are called `name`. Every label is a key, unless `reading` names the keys."""
     labels = label_table(samples)
     if name in labels:
@@ -39,7 +39,7 @@ def to_dataset(samples: Samples, name: str, step: int, reading: Reading) -> Data
     return replace(dataset, modes=modes, layout=layout)
 
 
-def label_table(samples: Samples) -> pl.DataFrame:
+def label_table(samples: Scrapes) -> pl.DataFrame:
     """A row for each series. To Prometheus, a label that is absent is one that is empty."""
     rows = [dict(labels) for labels in samples.labels]
     names = sorted({name for row in rows for name in row} - {NAME})
@@ -63,7 +63,7 @@ def _as_enums(labels: pl.DataFrame, pair: list[str]) -> list[pl.Series]:
     return [c.cast(kinds(pair if c.name in pair else [c.name])) for c in labels.iter_columns()]
 
 
-def _refuse_overlaps(samples: Samples, labels: pl.DataFrame, keys: list[str]) -> None:
+def _refuse_overlaps(samples: Scrapes, labels: pl.DataFrame, keys: list[str]) -> None:
     """Fewer keys may join a series to its renamed self, but not two that run side by side."""
     edges = samples.edges()
     firsts, lasts = samples.ticks[edges[:-1]], samples.ticks[edges[1:] - 1]
