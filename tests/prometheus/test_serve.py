@@ -154,6 +154,11 @@ def test_a_gap_is_filled_with_bounds_and_its_age(replayed):
     assert page["netmend_serve_lag_seconds"] == {None: 151}
 
 
+def test_fills_keep_to_a_limit(replayed):
+    page = replayed(110, 110, settings={"maximum": 5000})
+    assert page["netmend_sent_increase_upper"][ODD] == 5000 < page["netmend_sent_increase"]["1"]
+
+
 def test_an_inactive_series_has_no_value_and_a_new_one_joins(replayed):
     page = replayed(140, 195)
     assert set(page["netmend_sent_increase"]) == {"1", ODD, "new"}

@@ -26,6 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-series", type=int, metavar="N", help="the most series to follow (50,000)")
     add("--max-gap", metavar="LENGTH", help="silence that makes a series inactive (1h)")
     add("--half-life", type=float, metavar="SLOTS", help="when old data counts half")
+    add("--minimum", type=float, metavar="NUMBER", help="no fill lies under this")
+    add("--maximum", type=float, metavar="NUMBER", help="no fill lies over this")
     options.add_settings(parser)
     prometheus.add_source(parser, ranged=False)
 
@@ -38,7 +40,9 @@ def run(args: argparse.Namespace) -> None:
     if args.checkpoint is not None:
         check_target(args.checkpoint)
     args.settings = options.settings_options(args)
-    args.settings |= {"max_gap": args.max_gap, "half_life": args.half_life}
+    args.settings |= {
+        name: getattr(args, name) for name in ("max_gap", "half_life", "minimum", "maximum")
+    }
     given = {field.name: getattr(args, field.name) for field in fields(Options)}
     chosen = Options(**{name: value for name, value in given.items() if value is not None})
     logging.getLogger("netmend.serve").setLevel(logging.WARNING if args.quiet else logging.INFO)

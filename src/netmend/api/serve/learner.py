@@ -4,7 +4,6 @@ import json
 import logging
 from dataclasses import asdict
 from datetime import timedelta
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,8 @@ class Learner:
         self.refused = 0  # Series in the latest samples that the stream had no room for.
         saved = stream.metadata.pop("latest", None)
         self._estimate: Estimate | None = saved and Estimate(*map(np.array, saved))
-        self._names: dict[Labels, Name] = {}
+        self._listed: list[Labels] = []
+        self._names: list[Name | None] = []
         self._labels: dict[Name, dict[str, str]] = {}
 
     @classmethod
@@ -59,8 +59,8 @@ class Learner:
             raise NetmendError(f"{path} is not a checkpoint of netmend serve; name another file")
         if "interval" in stream.metadata["survey"]:
             _from_format_1(stream)
-        for option, was in stream.metadata["asked"].items():
-            if asked.get(option) != was:
+        for option, now in asked.items():
+            if now != (was := stream.metadata["asked"].get(option)):
                 flag = "--" + option.replace("_", "-")
                 raise NetmendError(
                     f"{path} was made {f'without {flag}' if was is None else f'with {flag} {was}'}"
@@ -84,16 +84,20 @@ class Learner:
 
     def admit(self, labels: list[Labels], measured: np.ndarray) -> dict[int, Name]:
         """By number, the name of each `measured` series that the stream has or has room for."""
-        self._names = {own: self._names.get(own) or self._name(own) for own in labels}
-        known, admitted = set(self.stream.series), {}
-        wanted = list(compress(enumerate(self._names.items()), measured))
-        for number, (own, name) in wanted:
-            # A selector with no name in it may come to match another metric.
-            if dict(own).get(NAME, self.survey.metric) == self.survey.metric and (
-                name in known or len(known) < self.max_series
-            ):
-                known.add(name)
-                admitted[number] = name
+        # Lists of the same objects compare at once, while hashing each is slow.
+        if labels != self._listed:
+            named = dict(zip(self._listed, self._names, strict=True))
+            self._listed, self._names = (
+                labels,
+                [named.get(own) or self._name(own) for own in labels],
+            )
+        wanted = np.flatnonzero(measured).tolist()
+        admitted = {number: name for number in wanted if (name := self._names[number])}
+        if len(series := self.stream.series) + len(admitted) > self.max_series:
+            known = set(series)
+            new = [number for number, name in admitted.items() if name not in known]
+            for number in new[max(self.max_series - len(known), 0) :]:
+                del admitted[number]
         if len(admitted) < len(wanted) and not self.refused:
             log.warning(
                 "%d series are left out, being past --max-series or of another metric.",
@@ -121,11 +125,14 @@ class Learner:
         seconds = np.fromiter(ages.values(), float) * (self.survey.step / SECOND)
         return Latest(list(self._labels.values()), self._estimate, seconds)
 
-    def _name(self, labels: Labels) -> Name:
+    def _name(self, labels: Labels) -> Name | None:
         """A stream relates series by the first and last parts of their names, and trims each part.
 
         JSON keeps every label as it is, and three parts hold any set of labels.
         """
+        # A selector with no name in it may come to match another metric.
+        if dict(labels).get(NAME, self.survey.metric) != self.survey.metric:
+            return None
         rest = {key: label for key, label in labels if key != NAME}
         pair = [{key: rest.pop(key)} if key in rest else {} for key in self.survey.keys[:2]]
         first, last = [*pair, {}, {}][:2]

@@ -83,7 +83,7 @@ class Prometheus:
         if not inside.labels:
             raise self.nothing_between(start, end)
         step = slot_length(inside, reading)
-        # Scrapes beyond the range complete its outer slots, and show whether a series that is
+        # Samples beyond the range complete its outer slots, and show whether a series that is
         # silent at an edge has a gap there or had yet to start.
         margin = max(2 * step, min(HOUR, (end - start) // 4))
         before = self.samples(start - margin, start - 1)
