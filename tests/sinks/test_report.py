@@ -132,11 +132,19 @@ def test_merged_slots_keep_the_peak_and_the_ends_of_the_longest_gap():
     header, (lengths, least, rise, *_) = unpacked(chart)
     starts = np.cumsum(lengths) - lengths
     assert len(chart) <= 3000 and lengths.sum() == len(values)
-    assert header["gaps"][0] == [50_000, 50_043] and header["range"] == [0, 9]
+    assert header["gaps"][0] == [50_000, 50_043]
+    assert header["usual"] * np.sinh(header["ends"]) == pytest.approx([0, 9])
     assert (least + rise)[starts <= 777][-1] == LEVELS + 1
     assert {50_000, 50_043} <= set(starts) and not least[
         (starts >= 50_000) & (starts < 50_043)
     ].any()
+
+
+def test_a_spike_leaves_the_other_values_their_detail():
+    values = np.append(np.linspace(100, 200, 50), 1e7)
+    header, planes = unpacked(packed(Estimate(values, values, values, np.zeros(51)), {}, 3000))
+    shown = header["usual"] * np.sinh(header["ends"][1] * (planes[1] - 1) / LEVELS)
+    np.testing.assert_allclose(shown, values, rtol=0.012)
 
 
 def test_the_gap_map_puts_each_gap_in_its_place():

@@ -13,8 +13,8 @@ async function unpack(text) {
   const series = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
   const planes = bytes.subarray(end + 1);
   const count = planes.length / 28;
-  const [low, high] = series.range;
-  const value = (level) => (level ? low + (high - low) * ((level - 1) / data.levels) ** 2 : null);
+  const [low, high] = series.ends;
+  const value = (level) => series.usual * Math.sinh(low + ((high - low) * (level - 1)) / data.levels);
   let stop = 0;
   series.bins = Array.from({ length: count }, (_, bin) => {
     const read = (plane) =>
@@ -91,7 +91,7 @@ function readout(series, unit, slot) {
   const parts = series.suspects.filter(([at]) => at === slot).map(([, v]) => `suspect ${short(v, unit)}`);
   if (bin.measured) parts.push(`measured ${span(bin.measured)}`);
   // A bound that was cut off at the chart's edge is not the true one.
-  const whole = bin.bounds && bin.bounds[1] < series.range[1] * 0.9999;
+  const whole = bin.bounds && bin.bounds[1] < series.usual * Math.sinh(series.ends[1]) * 0.9999;
   if (bin.filled) parts.push(`filled ${span(bin.filled)}${whole ? ` (${span(bin.bounds)})` : ""}`);
   const length = bin.stop - bin.first > 1 ? `, for ${lengthText(bin.stop - bin.first)}` : "";
   return `${timeText(bin.first)}${length}: ${parts.join(", ") || "no value"}`;

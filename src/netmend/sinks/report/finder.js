@@ -2,7 +2,7 @@
 const [find, charts, count, more] = ["find", "charts", "count", "more"].map((id) =>
   document.getElementById(id),
 );
-const AT_ONCE = Math.ceil((data.names.length * data.columns.length > 24 ? 6 : 24) / data.columns.length);
+const AT_ONCE = Math.ceil((data.names.length * data.columns.length > 12 ? 6 : 12) / data.columns.length);
 let [matches, shown, latest] = [[], 0, null];
 
 // Every word must occur in a name. The series of exactly that name comes first.

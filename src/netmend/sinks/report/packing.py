@@ -14,7 +14,9 @@ from netmend.models.result import Estimate
 from netmend.sinks.axes import is_fill, value_range
 from netmend.status import Status
 
-LEVELS = 1022  # Values take levels 1 to 1023, spaced finer near the bottom; 0 is none.
+# Values take the levels from 1 up, and 0 is none. Levels are even up to a series' usual size and
+# logarithmic beyond it, so that a spike leaves enough of them for the rest.
+LEVELS = 1022
 MOST_BINS, FEWEST_BINS = 20_000, 24
 MOST_GAPS, MOST_SUSPECTS = 12, 50
 
@@ -26,8 +28,12 @@ def packed(series: Estimate, facts: dict[str, Any], allowance: int) -> bytes:
     longest = gaps[np.argsort(gaps[:, 0] - gaps[:, 1], kind="stable")]
     suspects = suspects[np.argsort(-np.abs(series.values[suspects]))][:MOST_SUSPECTS]
     low, high = value_range(series)
+    sizes = np.abs(series.values[np.abs(series.values) > (high - low) * 1e-9])
+    usual = min(float(np.median(sizes)), high - low) if len(sizes) else high - low
+    ends = np.arcsinh(np.array([low, high]) / usual).tolist()
     header = facts | {
-        "range": (low, high),
+        "usual": usual,
+        "ends": ends,
         "filled": int(fills.sum()) / max(int(np.sum(series.status != Status.INACTIVE)), 1),
         "unsupported": int(np.sum(series.status == Status.UNSUPPORTED)),
         "gapCount": len(gaps),
@@ -37,7 +43,7 @@ def packed(series: Estimate, facts: dict[str, Any], allowance: int) -> bytes:
     line = json.dumps(header, separators=(",", ":")).encode() + b"\n"
     bins = min(len(fills), MOST_BINS, max(allowance // 2, FEWEST_BINS))
     while True:
-        planes = _planes(series, _starts(len(fills), longest, bins), low, high)
+        planes = _planes(series, _starts(len(fills), longest, bins), usual, *ends)
         # Like bytes side by side compress best.
         data = zlib.compress(
             line + planes.astype("<i4").view(np.uint8).reshape(-1, 4).T.tobytes(), 4
@@ -60,7 +66,9 @@ def _starts(slots: int, longest: np.ndarray, bins: int) -> np.ndarray:
     return np.unique(np.clip(np.concatenate(starts).astype(int), 0, slots - 1))
 
 
-def _planes(series: Estimate, starts: np.ndarray, low: float, high: float) -> np.ndarray:
+def _planes(
+    series: Estimate, starts: np.ndarray, usual: float, low: float, high: float
+) -> np.ndarray:
     """Each bin's length, least and most measured, least and most filled, and widest bounds."""
 
     def extremes(least: np.ndarray, most: np.ndarray, where: np.ndarray) -> np.ndarray:
@@ -68,8 +76,8 @@ def _planes(series: Estimate, starts: np.ndarray, low: float, high: float) -> np
             reduction.reduceat(np.where(where, values, np.nan), starts)
             for reduction, values in ((np.fmin, least), (np.fmax, most))
         ]
-        shares = np.clip((np.array(found, float) - low) / (high - low), 0, 1)
-        return np.nan_to_num(np.rint(np.sqrt(shares) * LEVELS) + 1)
+        shares = np.clip((np.arcsinh(np.array(found, float) / usual) - low) / (high - low), 0, 1)
+        return np.nan_to_num(np.rint(shares * LEVELS) + 1)
 
     values, fills = series.values, is_fill(series.status)
     least, most = extremes(values, values, series.status == Status.MEASURED)

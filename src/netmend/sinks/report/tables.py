@@ -54,7 +54,7 @@ def totals_table(method: Method, suffix: str) -> Html:
         (
             total.name,
             f"{total.difference:.1%}" if math.isfinite(total.difference) else "–",
-            f"{total.gain:.3g}" if math.isfinite(total.gain) else "–",
+            short(total.gain),
             (tag("b", "disagrees") if total in odd else "agrees")
             if total.used
             else tag("b", "unused"),
