@@ -2,11 +2,13 @@
 
 import inspect
 from dataclasses import fields, replace
+from operator import attrgetter
 from typing import get_type_hints
 
 import numpy as np
 import polars as pl
 import pytest
+from samples import long_table
 
 import netmend
 from netmend.api.keywords import HistoryOptions, ReadingOptions
@@ -56,3 +58,18 @@ def test_editors_are_told_the_keywords_that_exist():
         *reading,
         *inspect.signature(netmend.Stream).parameters,
     }
+
+
+@pytest.mark.parametrize("name", ["fill", "evaluate", "decompose", "Stream.from_history"])
+def test_help_shows_each_keyword_with_its_default(name):
+    function = attrgetter(name)(netmend)
+    parameters = inspect.signature(function).parameters
+    assert "options" not in parameters and parameters["encoding"].default == "utf-8"
+    assert parameters["seed"].default == 0 and "timezone: The zone" in function.__doc__
+
+
+def test_an_evaluation_has_a_table_for_notebooks():
+    evaluation = netmend.evaluate(long_table().rename({"value": "<b>"}), methods="interpolation")
+    page = evaluation._repr_html_()
+    assert f"<td>{evaluation.scores['interpolation']['all'].ter:.4g}</td>" in page
+    assert "&lt;b&gt;" in page and "<b>" not in page

@@ -6,8 +6,11 @@ import re
 import tracemalloc
 import zlib
 from dataclasses import replace
+from html import escape
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from samples import read, traffic
 
@@ -73,9 +76,41 @@ def test_any_data_gives_a_page_that_loads_nothing(data, page_of):
 def test_the_percentile_table_has_the_quantiles_with_units(ports, page_of):
     page = page_of(ports, percentile=95)
     assert "95th percentile of out" in page
-    for value in ports.quantile_columns(0.95)["out_value"]:
+    for value in ports.quantile(0.95)["out_value"]:
         assert f"<b>{short(value, 'bit/s', 5)}</b>" in page
     assert "percentile of" not in page_of(ports)
+
+
+@pytest.mark.parametrize("sum_by", [None, "series"])
+def test_a_bill_of_two_directions_is_shown_only_with_both(page_of, sum_by):
+    names = ["a_in", "a_out", "b_in", "b_out"]
+    values = np.outer([1, 2, 7, 5], np.ones(40))
+    table = pl.DataFrame({"time": np.tile(range(40), 4), "series": np.repeat(names, 40)})
+    filled = netmend.fill(table.with_columns(value=values.ravel()), sum_by=sum_by)
+    page = page_of(filled, series=names[1:], percentile=95, max_of=["in", "out"])
+    assert re.findall(r">(\w+)</a></td><td><b>(\d+)", page) == [("b", "7")]
+    charts = [unpacked(base64.b64decode(chart))[0] for (chart,) in data_in(page)["charts"]]
+    assert [chart.get("percentile") for chart in charts] == [None, 7, 7]
+
+
+def test_the_larger_of_two_value_columns_makes_one_table(ports, page_of):
+    page = page_of(ports, percentile=95, max_of=["in", "out"])
+    assert re.findall("95th percentile[^<]*", page) == [
+        "95th percentile of the larger of in and out"
+    ]
+    assert (
+        f"<b>{short(ports.quantile(0.95, max_of=['in', 'out'])['value'][0], 'bit/s', 5)}<" in page
+    )
+
+
+def test_a_total_that_disagrees_is_listed_first(page_of):
+    folder = Path(__file__).parents[2] / "examples" / "totals"
+    given = {"totals": folder / "links.csv", "topology": folder / "topology.csv"}
+    filled = netmend.fill(folder / "traffic.csv", **given)
+    (odd,) = filled.summary.columns["mbps"].method.totals.disagreeing
+    first = re.search(r"verdict.*?<tr>(.*?)</tr>", page_of(filled))[1]
+    assert escape(odd.name) in first and "disagrees" in first
+    assert escape(odd.name) not in page_of(filled, series="Paris -> Madrid")
 
 
 def test_chosen_series_come_with_no_word_of_the_others(ports, page_of):

@@ -119,15 +119,16 @@ class Filled:
             percentile: Add a table of each series' percentile, such as 95.
             max_of: Rank the larger of these value columns in each slot, as in `quantile`.
         """
-        from netmend.sinks.report.contents import Contents, Ranking
+        from netmend.sinks.report.contents import Contents
         from netmend.sinks.report.page import write_report
+        from netmend.sinks.report.ranking import Ranking
 
         contents, ranking = Contents.of(self._cells(), self.summary, series), None
         if percentile is not None:
             if not (isinstance(percentile, Real) and 0 < percentile < 100):
                 raise NetmendError(f"--percentile must lie between 0 and 100, not {percentile!r}")
-            columns = self.quantile_columns(percentile / 100, max_of=max_of)
-            ranking = Ranking(percentile, as_names(max_of or ()), columns)
+            table = self.quantile_columns(percentile / 100, max_of=max_of)
+            ranking = Ranking.of(contents, percentile, as_names(max_of or ()), *table)
         elif max_of:
             raise NetmendError("--max-of needs --percentile")
         write_report(contents, ranking, title, path)

@@ -1,8 +1,7 @@
 """What a report may show. Where series are chosen, all that tells of the others ends here."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,6 @@ from netmend.slots.dataset import Mended
 from netmend.status import WORDS
 
 MOST_COLUMNS, MOST_CHARTS = 12, 12_000
-
-
-class Ranking(NamedTuple):
-    """`columns` are those of `Filled.quantile_columns`, for this percentile and `max_of`."""
-
-    percentile: float
-    max_of: list[str]
-    columns: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import math
 from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
@@ -14,8 +13,9 @@ from netmend.models.result import Estimate
 from netmend.sinks.axes import wall_ticks
 from netmend.sinks.markup import Html, joined, tag
 from netmend.sinks.report import sections
-from netmend.sinks.report.contents import Contents, Ranking
+from netmend.sinks.report.contents import Contents
 from netmend.sinks.report.packing import LEVELS, packed
+from netmend.sinks.report.ranking import Ranking
 from netmend.slots.dataset import TimeAxis
 from netmend.storage import PathLike, atomic_path
 
@@ -74,12 +74,8 @@ def _charts(contents: Contents, ranking: Ranking | None, row: int, allowance: in
     for name, estimate in contents.mended.estimates.items():
         relatives = contents.summary.columns[name].relatives.get(contents.names[row], [])
         facts: dict[str, Any] = {"relatives": relatives}
-        if ranking is not None:
-            found = (ranking.columns.get(key) for key in (f"{name}_value", "value"))
-            values = next((values for values in found if values is not None), None)
-            ranked = not ranking.max_of or name in ranking.max_of
-            if ranked and values is not None and math.isfinite(values[row]):
-                facts["percentile"] = float(f"{values[row]:.5g}")
+        if ranking is not None and (mark := ranking.mark(row, name)) is not None:
+            facts["percentile"] = mark
         series = Estimate(*(np.asarray(part[row]) for part in estimate))
         yield base64.b64encode(packed(series, facts, allowance)).decode()
 

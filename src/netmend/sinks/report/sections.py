@@ -9,9 +9,10 @@ from netmend.models.result import Accuracy
 from netmend.sinks.axes import is_fill
 from netmend.sinks.choice import in_parts
 from netmend.sinks.markup import Html, joined, short, table, tag
-from netmend.sinks.report.contents import Contents, Ranking
+from netmend.sinks.report.contents import Contents
 from netmend.sinks.report.gap_map import MOST_ROWS, gap_map
-from netmend.sinks.report.tables import percentile_tables, series_link, totals_table
+from netmend.sinks.report.ranking import Ranking
+from netmend.sinks.report.totals import totals_table
 from netmend.status import WORDS, Status
 
 LISTED = 10
@@ -80,7 +81,7 @@ def _finder(contents: Contents, ranking: Ranking | None) -> Iterator[Html]:
     yield tag("input", type="search", id="find", placeholder=hint, aria_label=hint)
     more = [tag("span", tag("i", class_="band"), f"{100 * contents.summary.interval:g}% interval")]
     if ranking is not None:
-        yield from percentile_tables(contents, ranking)
+        yield from ranking.tables(contents)
         more.append(tag("span", tag("i", class_="mark"), "percentile"))
     yield tag("h2", "Series, largest first", _legend(("line", "filled", "suspect"), more))
     yield tag("noscript", tag("p", "To see the charts, open this file in a web browser."))
@@ -126,7 +127,7 @@ def _suspects(contents: Contents, name: str, suffix: str) -> Html:
         measured = values[row][status[row] == Status.MEASURED]
         numbers = (values[row, slot], np.median(measured) if len(measured) else np.nan)
         shown = (short(number, column.unit) for number in numbers)
-        rows.append((times[slot], series_link(contents, row), *shown))
+        rows.append((times[slot], tag("a", contents.names[row], href="#"), *shown))
     if not (count := column.cells["suspect"]):
         return _section(f"Suspects{suffix}", Html(), "No measurement looks suspect.")
     some = f" These are {len(rows)} of {count:,}, the largest first." if count > len(rows) else ""
