@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from netmend.compute.threads import serial_blas
 from netmend.models.online.ensemble import HALF_LIFE, OnlineEnsemble
 from netmend.models.online.newton import Newton
 from netmend.models.online.settings import StreamSettings
@@ -40,9 +41,10 @@ class JointTracker:
         """Learn from slot `now`: checked float64s, shape (columns, series), NaN for missing."""
         columns = list(zip(self.trackers, slot, strict=True))
         screened = [tracker.screen(values, now) for tracker, values in columns]
-        if self.ties is not None:
-            self.ties.observe(now, np.stack(screened, axis=1).ravel())
-        return [t.update(values, own) for (t, values), own in zip(columns, screened, strict=True)]
+        with serial_blas():
+            if self.ties is not None:
+                self.ties.observe(now, np.stack(screened, axis=1).ravel())
+            return [t.update(given, own) for (t, given), own in zip(columns, screened, strict=True)]
 
     def rewind(self, now: int) -> None:
         if self.ties is not None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from netmend.compute.clusters import join_pairs
 from netmend.compute.jit import kernel
-from netmend.compute.threads import serial_blas
 from netmend.models.online.growth import rearranged
 
 MAX_TIED = 32_000  # Series times value columns.
@@ -70,8 +69,7 @@ class RelativeSearch:
             return None if unchanged else np.arange(series, dtype=np.int32)[None]
         if self.written < FIRST_SEARCH:
             return None
-        with serial_blas():
-            self._search(self.searched)
+        self._search(self.searched)
         if self.searched < series:
             return None
         self._finish(whole=False)
@@ -80,8 +78,7 @@ class RelativeSearch:
     def covariances(self, blocks: np.ndarray) -> np.ndarray:
         """Of each block over the window, where a missing score is the one that was expected."""
         scores = self.scores[blocks] * (blocks[..., None] >= 0).astype(np.float32) / STEPS
-        with serial_blas():
-            products = scores @ scores.swapaxes(1, 2)
+        products = scores @ scores.swapaxes(1, 2)
         # The scores that were expected vary less than the measured ones would have.
         unknown = self.slots - self.known[blocks].sum(axis=2)
         np.einsum("bii->bi", products)[:] += 0.1 * unknown + 0.01
