@@ -14,6 +14,7 @@ from netmend.models.totals.solve import Belief, condition
 from netmend.models.totals.sums import Membership
 
 PASSES = 5
+TINY = np.float32(1e-30)
 # Much of a large series' error is shared with the others, and so says little of whose it is.
 SPREAD_POWER = 0.8
 CORE = 0.35  # of a cell's variance, without the tails
@@ -47,19 +48,23 @@ def posterior(members: Membership, problem: Problem, signed: bool) -> tuple[Beli
     usual = CORE * _evened(spread) ** 2
     cells, usual_noise = Belief(np.zeros_like(usual), AT_FIRST * usual), noise**2
     moves, errors = condition(members, cells, residuals, usual_noise)
-    for _ in range(PASSES - 1):
+    left = moves.variance / (cells.variance + TINY), errors.variance / (usual_noise + TINY)
+    for last in [False] * (PASSES - 2) + [True]:
         expected = LASTING * _nearby(moves.mean, gaps, follows, LASTING_DECAY)
         scale = usual * _turmoil(moves, usual, gaps, follows)
         surprise = moves.mean - expected
         if not signed:
-            size = np.abs(centre) + spread + np.float32(1e-30)
+            size = np.abs(centre) + spread + TINY
             scale *= np.clip(1 + moves.mean / size, 0.1, 1e3)
             surprise = np.maximum(surprise, FALLS**0.5 * -surprise)
         variance = (FREEDOM * scale + surprise**2 + moves.variance) / (FREEDOM + 1)
         noise = NOISE_FREEDOM * usual_noise * _turmoil(errors, usual_noise, read, follows)
         noise = (noise + errors.mean**2 + errors.variance) / (NOISE_FREEDOM + 1)
         cells = Belief(expected, variance)
-        moves, errors = condition(members, cells, residuals, noise)
+        moves, errors = condition(members, cells, residuals, noise, variances=last)
+        if not last:  # The share that the totals leave of a variance changes little.
+            moves.variance[:] *= left[0]
+            errors.variance[:] *= left[1]
     return moves, cells.variance
 
 
@@ -73,7 +78,7 @@ def _turmoil(
     errors: Belief, usual: np.ndarray, present: np.ndarray, follows: np.ndarray
 ) -> np.ndarray:
     """How many times their usual variance the neighbours in time have."""
-    ratio = np.minimum((errors.mean**2 + errors.variance) / (usual + np.float32(1e-30)), 1e12)
+    ratio = np.minimum((errors.mean**2 + errors.variance) / (usual + TINY), 1e12)
     return np.exp(TURMOIL * _nearby(np.log(0.5 + 0.5 * ratio), present, follows, TURMOIL_DECAY))
 
 

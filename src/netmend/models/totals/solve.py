@@ -13,13 +13,11 @@ from netmend.compute.jit import inlined, kernel
 from netmend.compute.lanes import WIDTH, add_product, aligned_zeros, load, splat, store, times
 from netmend.compute.rows import Rows
 from netmend.compute.threads import thread_map
+from netmend.models.totals.cholesky import JITTER, ROWS, ZERO, factorise, invert, substitute
 from netmend.models.totals.sums import Membership
 
-# Totals are redundant: all that enters a network leaves it. This keeps S invertible in float32.
-JITTER = 2e-5
-ROWS = 4  # that are eliminated together, to share each load of the factor
-TASK_SLOTS = 128
-ZERO, ONE = np.float32(0), np.float32(1)
+PANEL = 32  # columns
+TASK_SLOTS = 64
 
 
 class Belief(NamedTuple):
@@ -30,11 +28,16 @@ class Belief(NamedTuple):
 
 
 def condition(
-    members: Membership, cells: Belief, residuals: np.ndarray, noise: np.ndarray
+    members: Membership,
+    cells: Belief,
+    residuals: np.ndarray,
+    noise: np.ndarray,
+    variances: bool = True,
 ) -> tuple[Belief, Belief]:
     """The cells and the totals' own errors, given the totals. The slots must fill whole lanes.
 
-    `residuals` is what each total reads, NaN if nothing, and `noise` its variance.
+    `residuals` is what each total reads, NaN if nothing, and `noise` its variance. Without
+    `variances`, which are most of the work, those returned are the ones given.
     """
     left, whole = residuals - members.add_up(cells.mean), noise + members.add_up(cells.variance, 2)
     read = (left == left) & (whole > 1e-30)
@@ -49,7 +52,16 @@ def condition(
         work = (aligned_zeros(rows, size, WIDTH) for rows in (size, size, ROWS, 1))
         stop = min(start + TASK_SLOTS, slots)
         _solve(
-            members.shares, cells.variance, left, scales, of_cells, of_totals, start, stop, *work
+            members.shares,
+            cells.variance,
+            left,
+            scales,
+            of_cells,
+            of_totals,
+            start,
+            stop,
+            variances,
+            *work,
         )
 
     list((thread_map if slots > TASK_SLOTS else map)(task, range(0, slots, TASK_SLOTS)))
@@ -74,35 +86,19 @@ def _solve(
     of_totals: np.ndarray,
     start: int,
     stop: int,
+    variances: bool,
     factor: np.ndarray,
     inverse: np.ndarray,
     spare: np.ndarray,
     pivots: np.ndarray,
 ) -> None:
-    (totals, slots), size = left.shape, len(factor)
     for slot in range(start, stop, WIDTH):
         _covariance(shares, variance, scales, slot, factor)
-        for top in range(0, size, ROWS):
-            _eliminate(factor, top, 0, top + ROWS, factor, pivots, True)
-        for top in range(0, size, ROWS):
-            for i in range(top, top + ROWS):
-                for j in range(top, size):
-                    store(inverse, (i * size + j) * WIDTH, splat(ZERO))
-                if i < totals:
-                    store(inverse, (i * size + i) * WIDTH, load(scales, i * slots + slot))
-            _eliminate(inverse, top, top, size, factor, pivots, False)
-        for j in range(totals):
-            store(spare, j * WIDTH, load(left, j * slots + slot))
-        _eliminate(spare, 0, 0, totals, factor, pivots, False)
-        for i in range(totals):
-            pull = precision = splat(ZERO)
-            for j in range(i, totals):
-                entry = load(inverse, (i * size + j) * WIDTH)
-                pull = add_product(pull, entry, load(spare, j * WIDTH))
-                precision = add_product(precision, entry, entry)
-            store(of_totals, i * slots + slot, pull)
-            store(of_totals, (totals + i) * slots + slot, precision)
-        _of_cells(shares, variance, slot, inverse, of_totals, of_cells, spare[1])
+        factorise(factor, pivots)
+        _pulls(shares, factor, pivots, left, scales, slot, spare, of_cells, of_totals)
+        if variances:
+            invert(factor, pivots, scales, slot, inverse, of_totals)
+            _precisions(shares, variance, slot, inverse, of_cells)
 
 
 @inlined
@@ -130,71 +126,54 @@ def _covariance(
 
 
 @inlined
-def _eliminate(
-    rows: np.ndarray,
-    top: int,
-    first: int,
-    stop: int,
+def _pulls(
+    shares: Rows,
     factor: np.ndarray,
     pivots: np.ndarray,
-    factoring: bool,
+    left: np.ndarray,
+    scales: np.ndarray,
+    slot: int,
+    rows: np.ndarray,
+    of_cells: np.ndarray,
+    of_totals: np.ndarray,
 ) -> None:
-    """Multiply four rows, which are zero before column `first`, by L⁻ᵀ. Done to S, that gives L.
-
-    `pivots` has the reciprocals of L's diagonal, which `factoring` finds on its way.
-    """
-    stride = len(factor) * WIDTH
-    for j in range(first, stop):
-        a = b = c = d = splat(ZERO)
-        for k in range(first, j):
-            entry, at = load(factor, j * stride + k * WIDTH), top * stride + k * WIDTH
-            a = add_product(a, entry, load(rows, at))
-            b = add_product(b, entry, load(rows, at + stride))
-            c = add_product(c, entry, load(rows, at + 2 * stride))
-            d = add_product(d, entry, load(rows, at + 3 * stride))
-        at, minus = top * stride + j * WIDTH, splat(-ONE)
-        store(rows, at, add_product(load(rows, at), minus, a))
-        store(rows, at + stride, add_product(load(rows, at + stride), minus, b))
-        store(rows, at + 2 * stride, add_product(load(rows, at + 2 * stride), minus, c))
-        store(rows, at + 3 * stride, add_product(load(rows, at + 3 * stride), minus, d))
-        if factoring and j >= top:
-            for lane in range(WIDTH):
-                pivots[0, j, lane] = 1 / np.sqrt(max(rows[j, j, lane], JITTER))
-        for row in range(ROWS):
-            store(
-                rows,
-                at + row * stride,
-                times(load(rows, at + row * stride), load(pivots, j * WIDTH)),
-            )
+    """S⁻¹ r, and its sum over each series' totals."""
+    (starts, columns, weights), (totals, slots) = shares, left.shape
+    for i in range(totals):
+        store(rows, i * WIDTH, load(left, i * slots + slot))
+    substitute(rows, totals, factor, pivots)
+    for i in range(totals):
+        store(rows, i * WIDTH, times(load(rows, i * WIDTH), load(scales, i * slots + slot)))
+        store(of_totals, i * slots + slot, load(rows, i * WIDTH))
+    for series in range(len(starts) - 1):
+        pull = splat(ZERO)
+        for a in range(starts[series], starts[series + 1]):
+            pull = add_product(pull, splat(weights[a]), load(rows, columns[a] * WIDTH))
+        store(of_cells, series * slots + slot, pull)
 
 
 @inlined
-def _of_cells(
-    shares: Rows,
-    variance: np.ndarray,
-    slot: int,
-    inverse: np.ndarray,
-    of_totals: np.ndarray,
-    of_cells: np.ndarray,
-    row: np.ndarray,
+def _precisions(
+    shares: Rows, variance: np.ndarray, slot: int, inverse: np.ndarray, of_cells: np.ndarray
 ) -> None:
-    """As a sum of squares, the precision loses no digits to cancellation. `row` stays zero."""
+    """‖L⁻¹ a‖², which loses no digits to cancellation; by panels that stay in the cache."""
     (starts, columns, weights), (count, slots), size = shares, variance.shape, len(inverse)
-    for series in range(count):
-        if _any(variance, series, slot):
-            pull = precision = splat(ZERO)
-            first = size
-            for a in range(starts[series], starts[series + 1]):
-                weight, total = splat(weights[a]), columns[a]
-                pull = add_product(pull, weight, load(of_totals, total * slots + slot))
-                first = min(first, total)
-                for j in range(total, size):
-                    entry = load(inverse, (total * size + j) * WIDTH)
-                    store(row, j * WIDTH, add_product(load(row, j * WIDTH), weight, entry))
-            for j in range(first, size):
-                precision = add_product(precision, load(row, j * WIDTH), load(row, j * WIDTH))
-                store(row, j * WIDTH, splat(ZERO))
-            store(of_cells, series * slots + slot, pull)
+    for panel in range(0, size, PANEL):
+        for series in range(count):
+            if not _any(variance, series, slot):
+                continue
+            precision = load(of_cells, (count + series) * slots + slot)
+            for j in range(panel, min(panel + PANEL, size), ROWS):
+                a = b = c = d = splat(ZERO)
+                for entry in range(starts[series], starts[series + 1]):
+                    if columns[entry] < j + ROWS:
+                        weight, at = splat(weights[entry]), (columns[entry] * size + j) * WIDTH
+                        a = add_product(a, weight, load(inverse, at))
+                        b = add_product(b, weight, load(inverse, at + WIDTH))
+                        c = add_product(c, weight, load(inverse, at + 2 * WIDTH))
+                        d = add_product(d, weight, load(inverse, at + 3 * WIDTH))
+                precision = add_product(add_product(precision, a, a), b, b)
+                precision = add_product(add_product(precision, c, c), d, d)
             store(of_cells, (count + series) * slots + slot, precision)
 
 
