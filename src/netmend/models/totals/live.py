@@ -1,6 +1,6 @@
 """Totals in a stream: each slot is corrected by what the recent ones taught, in bounded memory."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -26,11 +26,12 @@ from netmend.status import Status
 RECENT_SLOTS, FEWEST_SLOTS, LEARN_EVERY = 384, 8, 16
 AGEING = 1.02  # how the doubt in a gain grows each time that the recent slots know no better
 TRIAL_EVERY, TRIAL_SHARE = 4, 0.2
+OUTAGE_SLOTS = 48  # for which a trial's cells are foreseen, as if their series had gone dark
 TRIAL_CELLS, CELLS_OF_A_TRIAL = 8192, 128
 LASTING = 0.5  # the share of a gap's last move that is expected again
-FADING = 1 / 200
+FADING = 1 / 50
 # What a checkpoint holds. The first four have a row for each total.
-SAVED = ("recent", "sensors", "differences", "names", "trial", "moves", "seen", "slots")
+SAVED = ("recent", "sensors", "differences", "names", "trial", "foreseen", "moves", "seen", "slots")
 
 
 class LiveTotals:
@@ -44,6 +45,7 @@ class LiveTotals:
         self.differences = np.empty((0, 2))  # fading sums of a total's misfit and of its size
         self.trial = np.empty((len(Corrected._fields) + 1, 0))  # hidden cells, and their truth
         self.moves, self.seen, self.slots = np.zeros(0), np.zeros(0, bool), np.zeros((), int)
+        self.foreseen = np.zeros((len(Estimate._fields), 0, OUTAGE_SLOTS // TRIAL_EVERY))
         for name in SAVED if saved else ():
             setattr(self, name, np.array(saved[name]))  # type: ignore[index]
         self._calibration: Calibration | None = None
@@ -51,14 +53,13 @@ class LiveTotals:
     def state(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in SAVED}
 
-    @property
-    def wants_forecast(self) -> bool:
-        """Whether the next slot holds a trial, which needs the cells as they were foreseen."""
-        return bool(self.slots % TRIAL_EVERY == 0)
+    def foresee(self, forecast: Callable[[int], Estimate]) -> None:
+        """Before a slot is learned: now and then, note what is expected of those to come."""
+        if self.slots % OUTAGE_SLOTS == 0 or self.slots == FEWEST_SLOTS:
+            ahead = np.arange(0, OUTAGE_SLOTS, TRIAL_EVERY) - self.slots % OUTAGE_SLOTS
+            self.foreseen = np.array(forecast(OUTAGE_SLOTS))[:, :, ahead]
 
-    def correct(
-        self, estimate: Estimate, sums: Sums, forecast: Estimate | None, groups: np.ndarray
-    ) -> Estimate:
+    def correct(self, estimate: Estimate, sums: Sums, groups: np.ndarray) -> Estimate:
         """All have one slot, with no time axis. `groups` numbers each series' device."""
         members, status = sums.members, estimate.status
         rows, signed = self._rows(members), bool(np.nanmin(estimate.lower, initial=0) < 0)
@@ -66,16 +67,19 @@ class LiveTotals:
             self.moves, self.seen = np.zeros(len(status)), np.zeros(len(status), bool)
         self.seen |= status <= Status.SUSPECT
         prior = self._prior(estimate, signed)
+        trial, turn = divmod(int(self.slots) % OUTAGE_SLOTS, TRIAL_EVERY)
         self._note(rows, sums, prior)
         sensors, wanted = Sensors(*self.sensors[rows].T), _wanted(status)
-        misfit, size = self.differences[rows].T
-        known, sensors = sensors, sensors.without(misfit > FAR_OFF * size)
-        if forecast is not None and len(forecast.status) == len(status):
-            self._try(estimate, forecast, groups, sums, sensors, signed)
+        if turn == TRIAL_EVERY - 1:
+            self._compare(rows, sums, sensors, _heard(sums, sensors, prior, signed)[0].mean)
+        sensors = sensors.without(self._untrusted(rows, members))
+        if turn == 0 and self.foreseen.shape[1] == len(status):
+            self._try(
+                estimate, Estimate(*self.foreseen[:, :, trial]), groups, sums, sensors, signed
+            )
         centre = prior.centre[:, 0].copy()
         prior.centre[:, 0] += LASTING * self.moves * wanted
         cells, heard = _heard(sums, sensors, prior, signed)
-        self._compare(rows, sums, known, cells.mean)
         heard &= wanted
         self.moves = np.where(heard, cells.mean - centre, 0)
         values, lower, upper, status = (part.copy() for part in estimate)
@@ -104,6 +108,14 @@ class LiveTotals:
             self.names = np.append(self.names[kept], new)
         order = np.argsort(self.names)
         return order[np.searchsorted(self.names, members.names, sorter=order)]
+
+    def _untrusted(self, rows: np.ndarray, members: Membership) -> np.ndarray:
+        """Those far off; and if most disagree, any whose error an unseen series would take up."""
+        misfit, size = self.differences[rows].T
+        untrusted = misfit > FAR_OFF * size
+        if np.mean(misfit > WORTH_NAMING * size) > 0.5:
+            untrusted |= members.counting(~self.seen)
+        return untrusted
 
     def _prior(self, estimate: Estimate, signed: bool) -> Prior:
         column = Estimate._make(part[:, None] for part in estimate)

@@ -32,6 +32,10 @@ class Membership(NamedTuple):
         """The totals as if they counted only the marked series."""
         return self._replace(shares=self.shares.where(self.shares.spread(series)))
 
+    def counting(self, series: np.ndarray) -> np.ndarray:
+        """Marks the totals that count any of the marked series."""
+        return np.bincount(self.only(series).shares.columns, minlength=len(self.names)) > 0
+
     def add_up(self, cells: np.ndarray, power: int = 1) -> np.ndarray:
         """Sum (series, slots) into (totals, slots). Variances take the shares to the `power` 2."""
         sums = np.zeros((len(self.names), cells.shape[1]))

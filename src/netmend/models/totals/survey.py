@@ -39,7 +39,7 @@ def survey_totals(
     sizes = np.nansum(noise_sizes(readings, passage.expected), axis=1) + 1e-300
     doubts = np.sqrt(members.only(~unseen).add_up(spread**2, 2)) * (readings == readings)
     # A series never measured would take up all the error of its totals.
-    exposed = members.add_up(unseen[:, None] * 1.0, 2)[:, 0] > 0
+    exposed = members.counting(unseen)
     odd, dropped = has_odd_gain(sensors), np.zeros(len(sizes), bool)
     for _ in range(ROUNDS):
         verdict = hear(sums, sensors.without(dropped), passage, signed)

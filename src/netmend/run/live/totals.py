@@ -29,11 +29,10 @@ log = logging.getLogger("netmend")
 
 
 class Heard(NamedTuple):
-    """A slot's totals, and for the value columns that hold a trial, the forecast of the slot."""
+    """A slot's totals, and how many slots the stream had learned before it."""
 
     sources: list[Totals]
-    forecasts: dict[int, Estimate]
-    slots: int  # that the stream had learned
+    slots: int
 
 
 class StreamTotals:
@@ -55,12 +54,9 @@ class StreamTotals:
         """Raises for totals that fit nothing, while the stream is still as it was."""
         sources, known = as_totals(totals, None, None), self.core.roster.lineup.names
         self._sums(sources, slot, list(dict.fromkeys([*known, *_names(slot)])))
-        forecasts = {
-            number: Estimate._make(part[:, 0] for part in self.core.trackers[number].forecast(1))
-            for number, live in self.columns.items()
-            if live.wants_forecast
-        }
-        return Heard(sources, forecasts, self.core.counts.slots)
+        for number, live in self.columns.items():
+            live.foresee(self.core.trackers[number].forecast)
+        return Heard(sources, self.core.counts.slots)
 
     def after(self, heard: Heard, slot: Slot, estimates: list[Estimate]) -> list[Estimate]:
         if self.core.counts.slots == heard.slots:  # The slot came too late to be learned.
@@ -69,8 +65,7 @@ class StreamTotals:
         devices = (_grid(slot.values.shape) if slot.names is None else lineup.coords)[:, 0]
         for number, sums in self._sums(heard.sources, slot, list(lineup.names)).items():
             live = self.columns.setdefault(number, LiveTotals(self.core.settings))
-            forecast = heard.forecasts.get(number)
-            estimates[number] = live.correct(estimates[number], sums, forecast, devices)
+            estimates[number] = live.correct(estimates[number], sums, devices)
         return estimates
 
     def methods(self, names: Iterable[str], method: Method) -> dict[str, Method]:
