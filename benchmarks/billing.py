@@ -136,7 +136,7 @@ def by_raw_differences(polls: pl.DataFrame, timed: bool) -> np.ndarray:
 def bill(month: Month) -> Iterator[Line]:
     table, began = month.polls.select("time", "port", *DIRECTIONS), time.process_time()
     filled = netmend.fill(
-        table, counter=True, rate="bit/s", end=START + STEP * (month.octets.shape[2] + 1)
+        table, counter=True, rate="bit/s", end=START + STEP * month.octets.shape[2]
     )
     found, truth = filled.quantile(0.95, max_of=DIRECTIONS), billed(month.octets)
     seconds = time.process_time() - began

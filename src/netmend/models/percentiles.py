@@ -17,7 +17,7 @@ from netmend.models.settings import Settings
 TASK_CELLS = 50_000
 # How far one series' tail strays from the pooled errors, as a share of its intervals' width.
 TAIL_DOUBT = 0.06
-TIMING_DOUBT = 0.25
+TIMING_DOUBT = 0.4
 
 
 class Percentiles(NamedTuple):

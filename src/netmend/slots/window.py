@@ -60,10 +60,13 @@ def _slot_of(moment: Any, name: str, dataset: Dataset, reading: Reading) -> int:
     if isinstance(moment, str) and (back := re.fullmatch(r"-?(\d+\s*[a-z]+)", moment.strip())):
         return slots - in_slots(back[1], time, name)
     tick, ticks = tick_of(moment, dataset, reading, name), time.ticks
+    # A counter's slot is named after its end, so the one at this very time lies before it.
+    counted = any("increase" in measure.derived for measure in dataset.measures.values())
+    tick += counted
     if tick <= ticks[-1]:
         return int(np.searchsorted(ticks, tick))
     # Days and months differ a little from the step.
-    slack = time.step // 8 * (time.edges is not None)
+    slack = time.step // 8 * (time.edges is not None) * (-1 if counted else 1)
     return slots - 1 - (int(ticks[-1]) + slack - tick) // time.step
 
 

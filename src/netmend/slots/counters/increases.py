@@ -139,7 +139,9 @@ def _read_off(
                 held = np.nan if rate != rate else rises[inner] if offset > 0 else gained
                 shift = np.sign(offset) * np.fmin(abs(offset) * pace, held) if pace == pace else 0.0
             slots[found], nearest[found], doubts[found] = slot, at, doubt
-            totals[found] = max(gained + shift, 0.0) if gained == gained else np.nan
+            # Only a counter that stood still is sure to have made no turn.
+            least = 1e-6 * (doubt >= WRAPS and rises[at] > 0)
+            totals[found] = max(gained + shift, least) if gained == gained else np.nan
             found, gained, doubt = found + 1, -shift, 0
     return slots[:found], nearest[:found], totals[:found], doubts[:found]
 

@@ -54,7 +54,7 @@ def follow(polls: Readings, close: float, hindsight: bool) -> tuple[np.ndarray, 
                     pace = (polls.uptimes[at] - polls.uptimes[last]) / wait
                 if not rebooted:
                     rises[at] = _rise(polls, last, at, stop, rates, narrow, running, wait > close)
-                if wait > close and narrow and not _is_sure(rises[at], wait, rates, close):
+                if wait > close and narrow and not _extremes(rates)[1] * wait < TOP / 100:
                     kinds[at] = WRAPS_OR_RESET if fell and not running else WRAPS
                 # A turn that was itself inferred from these rates would keep itself going.
                 elif rises[at] < (TOP if narrow else np.inf):
@@ -85,13 +85,6 @@ def _extremes(rates: np.ndarray) -> tuple[float, float]:
     for rate in rates:
         low, high = np.fmin(low, rate), np.fmax(high, rate)
     return low, high
-
-
-@inlined
-def _is_sure(rise: float, wait: int, rates: np.ndarray, close: float) -> bool:
-    """Whether the recent rates rule out that a 32-bit counter made a turn unseen in a gap."""
-    most = _extremes(rates)[1] * wait
-    return (rise < TOP and 2 * most < rise + TOP) if wait <= 2 * close else most < TOP / 100
 
 
 @inlined

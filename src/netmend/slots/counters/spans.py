@@ -11,21 +11,23 @@ from netmend.slots.limits import at_cells
 from netmend.status import Status
 
 TURNS = 3  # on either side of the likeliest, that a counter may have made unseen
-REBOOTS = 0.1  # the share of gaps that hide a reset
-CONVINCING = 0.9
+REBOOTS = 0.05  # the share of gaps that hide a reset
+CONVINCING = 0.8
 ROUNDS = 20
 SHORT_SPANS = (2, 4, 8, 16)
 FEWEST_RUNS = 20  # of measured slots, to show how a series varies within one
 
 
 def span_sums(estimate: Estimate, measure: Measure, spans: Spans) -> np.ndarray:
-    """Shape (5, spans): the sums of the fills, of each bound, of the maximum, and of unknown cells.
+    """Shape (6, spans): sums of the fills, each bound, the maximum, the peak and unknown cells.
 
     They add up over the parts of a span.
     """
     cells, span = _cells(estimate, spans)
     parts = [part.ravel()[cells] for part in estimate[:3]]
     parts.append(at_cells(measure.maximum, cells, estimate.values.shape, np.inf))
+    peaks = np.fmax.reduce(measure.values, axis=1, keepdims=True)
+    parts.append(at_cells(peaks, cells, estimate.values.shape, np.inf))
     sums = [np.bincount(span, part, len(spans.total)) for part in parts]
     cells, span = _cells(estimate, spans, active=False)
     unknown = np.bincount(
@@ -39,9 +41,9 @@ def likely_totals(spans: Spans, sums: np.ndarray) -> np.ndarray:
 
     The turns that a 32-bit counter made unseen, and a reset, are weighed by what the fills expect.
     """
-    totals = np.where(sums[4] > 0, np.nan, spans.total)
+    totals = np.where(sums[5] > 0, np.nan, spans.total)
     doubtful = np.flatnonzero(spans.wraps & (totals > 0))
-    expected, lower, upper, most = (own[doubtful, None] for own in sums[:4])
+    expected, lower, upper, most, peak = (own[doubtful, None] for own in sums[:5])
     expected, rest = np.maximum(expected, 1), totals[doubtful, None] % TOP
     nearest = np.rint((expected - rest) / TOP)
     rivals = rest + TOP * (np.maximum(nearest, TURNS) + np.arange(-TURNS, TURNS + 1))
@@ -49,7 +51,8 @@ def likely_totals(spans: Spans, sums: np.ndarray) -> np.ndarray:
     spread = np.maximum(np.log1p((upper - lower) / expected / 2) / 2, 0.02)
     sizes = np.maximum(rivals, 1)
     weights = 0.37 * (1 + np.log(sizes / expected) ** 2 / spread**2 / 3) ** -2 / (spread * sizes)
-    weights *= rivals <= 1.02 * most
+    # It takes a reading to believe in a rate that the series never came near.
+    weights *= rivals <= np.minimum(1.02 * most, np.max([1.5 * peak, upper, rest], axis=0))
     # After a reset, any count up to the gap's traffic is as likely as another.
     ample = np.maximum(upper, expected)[:, 0]
     reset = REBOOTS * (spans.restart[doubtful] <= ample) / ample
