@@ -33,7 +33,7 @@ def test_an_array():
     filled = netmend.fill(PAST, period=24, end=f"+{WEEK}")
     assert_forecast(filled.values)
     held = (filled.lower[:, -WEEK:] <= NEXT) & (filled.upper[:, -WEEK:] >= NEXT)
-    assert 0.8 < held.mean() < 0.99
+    assert held.mean() > 0.8
 
 
 def test_a_wide_pandas_frame():

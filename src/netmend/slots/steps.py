@@ -49,10 +49,13 @@ def find_counter_step(
     waits = _waits(ticks, codes, series)
     stretches = waits[: len(waits) // _STRETCH * _STRETCH].reshape(-1, _STRETCH)
     means = stretches.mean(axis=1)
-    nearest = _ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / means[:, None])).argmin(axis=1)]
+    nearest = _nearest_round(means)
     steady = (np.ptp(stretches, axis=1) < means) & (np.abs(means / nearest - 1) < 0.05)
     shares = {int(n): means[steady & (nearest == n)].sum() for n in np.unique(nearest[steady])}
     if not (lasting := [n for n, share in shares.items() if share >= 0.1 * means.sum()]):
+        # However irregular its polls, a counter can be read off at a round interval near theirs.
+        usual = waits[waits < 3 * np.median(waits)] if len(waits) else waits
+        found = found or (int(_nearest_round(usual.mean())) if len(usual) >= _STRETCH else None)
         return found, found
     finest, slowest = found or min(lasting), max(lasting)
     if slowest < 1.5 * finest:
@@ -75,8 +78,12 @@ def _waits(ticks: np.ndarray, codes: np.ndarray, series: np.ndarray) -> np.ndarr
     return waits[(np.diff(owner[order]) == 0) & (waits > 0)]
 
 
+def _nearest_round(steps: np.ndarray | float) -> np.ndarray:
+    return _ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / np.asarray(steps)[..., None])).argmin(axis=-1)]
+
+
 def _rounded(step: float, waits: np.ndarray) -> int:
     """The round interval that a poller was set to, if the estimate is close to one."""
-    nearest = _ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / step)).argmin()]
+    nearest = _nearest_round(step)
     doubt = 3 * waits.std() / np.sqrt(len(waits))
     return int(nearest if abs(nearest - step) <= 0.02 * step + doubt else max(round(step), 1))

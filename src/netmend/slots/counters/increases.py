@@ -51,7 +51,7 @@ def increases(samples: Samples, name: str, grid: Grid, live: bool) -> tuple[Slot
     if (fast := _too_fast(polls, rises, grid)).any():
         fault = (
             f"{name!r} is a 32-bit counter that wraps too fast for polls every "
-            f"{show_duration(grid.poll)}, so its traffic cannot be told; export the 64-bit counter "
+            f"{show_duration(min(grid.poll, grid.reach))}, so its traffic cannot be told; export the 64-bit counter "
             "(ifHCInOctets), or poll more often"
         )
         if not live:
@@ -79,8 +79,10 @@ def _warn_once(fault: str) -> None:
 def _too_fast(polls: Readings, rises: np.ndarray, grid: Grid) -> np.ndarray:
     """The readings of 32-bit counters that often come near a whole turn in one poll."""
     waits = np.diff(polls.ticks, prepend=polls.ticks[:1])
-    near = (waits <= CLOSE * grid.reach) & (rises * grid.poll > 0.9 * TOP * waits)
-    near &= (polls.counts < TOP) & ~(polls.speeds * grid.poll < TOP)
+    # A late poll is no sign of it, and nor is the slower pace of other series' polls.
+    usual = np.minimum(waits, min(grid.poll, grid.reach))
+    near = (waits <= CLOSE * grid.reach) & (rises * usual > 0.9 * TOP * waits)
+    near &= (polls.counts < TOP) & ~(polls.speeds * usual < TOP)
     if not near.any():
         return near
     often = np.bincount(polls.series, near) >= np.maximum(0.005 * np.bincount(polls.series), 3)

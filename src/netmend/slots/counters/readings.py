@@ -137,8 +137,9 @@ def _by_uptime(polls: Readings, last: int, at: int, pace: float) -> tuple[bool, 
     if not (before >= 0 and now >= 0):
         return False, False
     gain = pace * (polls.ticks[at] - polls.ticks[last])
+    younger = now < before or (now < 1.1 * gain and now < 0.9 * (before + gain))
     # SNMP's uptime is itself a 32-bit counter.
-    rebooted = (now < before or now < 0.9 * gain) and not before + 1.1 * gain >= TOP > before
+    rebooted = younger and not before + 1.1 * gain >= TOP > before
     return rebooted, not rebooted
 
 
