@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import xarray as xr
+from polars.testing import assert_frame_equal
 
 import netmend
 from netmend import NetmendError
@@ -123,3 +124,21 @@ def test_a_sum_is_not_ranked_where_a_member_stays_empty():
     filled = netmend.fill(ports(traffic), keys=["port", "customer"], sum_by="customer", max_gap=5)
     sums = traffic[0, :2].sum(axis=0)
     assert filled.quantile(0.95)["In_value"][0] == np.sort(sums[sums == sums])[94]
+
+
+def test_blocks_bill_counters_as_one_piece_does(tmp_path):
+    rng, slots = np.random.default_rng(2), np.arange(1500)
+    rates = (2 + np.sin(slots / 46)) * rng.uniform(9e8, 11e8, (2, 8, len(slots)))
+    columns = {"time": (START + 300 * slots + rng.integers(40, size=rates.shape[1:])).ravel()}
+    columns["port"] = np.repeat([f"p{n}" for n in range(8)], len(slots))
+    columns["customer"] = np.repeat(["a", "b"], 4 * len(slots))
+    counts = rates.cumsum(axis=2).astype(int).reshape(2, -1)
+    table = pl.DataFrame(columns | {"in": counts[0], "out": counts[1]})
+    table.filter(rng.random(len(table)) < 0.97).write_parquet(source := tmp_path / "in.parquet")
+    options = {"counter": True, "rate": "bit/s", "sum_by": "customer", "start": "3d"}
+    whole, blocks = (
+        netmend.fill(source, **options, **more).quantile(0.95, max_of=["in", "out"])
+        for more in ({}, {"memory": "1MB", "out": tmp_path / "blocks"})
+    )
+    assert len(list((tmp_path / "blocks").iterdir())) > 1
+    assert_frame_equal(whole, blocks, rel_tol=0.002)

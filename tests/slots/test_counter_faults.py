@@ -169,9 +169,9 @@ def test_a_change_of_poll_interval_loses_nothing(before, after):
     assert values.sum() == pytest.approx(octets.sum())
     assert np.mean((lower <= octets + 1) & (octets - 1 <= upper)) > 0.88
     assert np.quantile((upper - lower) / octets, 0.9) < 0.08
-    assert filled.quantile(0.95).row(0)[:3] == pytest.approx(
-        [np.quantile(octets, 0.95)] * 3, rel=0.015
-    )
+    truth, (value, least, most, *_) = np.quantile(octets, 0.95), filled.quantile(0.95).row(0)
+    assert value == pytest.approx(truth, rel=0.01)
+    assert 0.999 * least <= truth <= 1.001 * most
 
 
 def test_a_port_that_is_dark_at_the_months_end_is_ranked_there_too():

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from netmend.compute.jit import inlined, kernel
+from netmend.compute.jit import kernel
 from netmend.errors import NetmendError
 from netmend.parsing.durations import SECOND, show_duration
 from netmend.parsing.numbers import Numbers
@@ -49,10 +49,10 @@ def increases(samples: Samples, name: str, grid: Grid, live: bool) -> tuple[Slot
         polls = Readings(*(part[sound] for part in polls))
         rises, kinds, rows = rises[sound], kinds[sound], rows[sound]
     if (fast := _too_fast(polls, rises, grid)).any():
+        every = show_duration(min(grid.poll, grid.reach))
         fault = (
-            f"{name!r} is a 32-bit counter that wraps too fast for polls every "
-            f"{show_duration(min(grid.poll, grid.reach))}, so its traffic cannot be told; export the 64-bit counter "
-            "(ifHCInOctets), or poll more often"
+            f"{name!r} is a 32-bit counter that wraps too fast for polls every {every}, so its "
+            "traffic cannot be told; export the 64-bit counter (ifHCInOctets), or poll more often"
         )
         if not live:
             raise NetmendError(f"{samples.locate(rows[fast.argmax()])}: {fault}")
@@ -90,7 +90,11 @@ def _too_fast(polls: Readings, rises: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def _between_edges(polls: Readings, rises: np.ndarray, kinds: np.ndarray, grid: Grid) -> Slotted:
-    slots, nearest, totals, doubts = _read_off(polls, rises, kinds, grid.step, grid.reach)
+    waits = np.full(len(rises) + 1, np.inf)
+    waits[1:-1] = np.where(np.diff(polls.series), np.inf, np.diff(polls.ticks))
+    slots, nearest, totals, doubts = _read_off(
+        polls.ticks, waits, rises, kinds, grid.step, grid.reach
+    )
     series, known = polls.series[nearest], ~np.isnan(totals)
     first = np.append(0, slots[:-1] + 1)[: len(slots)]
     whole = known & (first == slots) & (doubts < WRAPS)
@@ -101,11 +105,17 @@ def _between_edges(polls: Readings, rises: np.ndarray, kinds: np.ndarray, grid: 
 
 @kernel
 def _read_off(
-    polls: Readings, rises: np.ndarray, kinds: np.ndarray, step: int, reach: int
+    ticks: np.ndarray,
+    waits: np.ndarray,
+    rises: np.ndarray,
+    kinds: np.ndarray,
+    step: int,
+    reach: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The slots at whose time the counter is known, and the reading nearest to each.
 
     Also its gain since the series' last such slot, and the most doubtful kind of reading between.
+    `waits[n]` is the time from the reading before n, and infinite past a series' ends.
     """
     room = 2 * len(rises)
     slots, nearest = np.empty(room, np.int64), np.empty(room, np.int64)
@@ -113,11 +123,11 @@ def _read_off(
     found, gained, doubt = 0, np.nan, 0
     for at in range(len(rises)):
         gained, doubt = gained + rises[at], max(doubt, kinds[at])
-        for slot in range(polls.ticks[at] // step, polls.ticks[at] // step + 2):
-            offset = slot * step - polls.ticks[at]
+        for slot in range(ticks[at] // step, ticks[at] // step + 2):
+            offset = slot * step - ticks[at]
             # The intervals on the slot's side of the reading and on the other, by their ends.
             inner, outer = (at + 1, at) if offset > 0 else (at, at + 1)
-            wait, beyond = _wait(polls, inner), _wait(polls, outer)
+            wait, beyond = waits[inner], waits[outer]
             if 2 * abs(offset) > wait or (2 * abs(offset) == wait and offset < 0):
                 continue
             rate = rises[inner] / wait if wait < np.inf else np.nan
@@ -146,11 +156,3 @@ def _read_off(
             totals[found] = max(gained + shift, least) if gained == gained else np.nan
             found, gained, doubt = found + 1, -shift, 0
     return slots[:found], nearest[:found], totals[:found], doubts[:found]
-
-
-@inlined
-def _wait(polls: Readings, end: int) -> float:
-    """The length of the interval that ends at this reading; infinite past a series' ends."""
-    if not (0 < end < len(polls.series) and polls.series[end] == polls.series[end - 1]):
-        return np.inf
-    return float(polls.ticks[end] - polls.ticks[end - 1])
