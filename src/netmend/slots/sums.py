@@ -17,7 +17,7 @@ def group_series(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, np.nd
     known = [mode.name.casefold() for mode in dataset.modes]
     if unknown := [name for name in names if name.casefold() not in known]:
         choices = listed([mode.name for mode in dataset.modes])
-        raise NetmendError(f"cannot sum by {listed(unknown)}: the keys are {choices}")
+        raise NetmendError(f"cannot sum by {listed(unknown)}: the keys are {choices or 'none'}")
     kept = list(dict.fromkeys(known.index(name.casefold()) for name in names))
     keys, group = np.unique(dataset.keys[:, kept], axis=0, return_inverse=True)
     return replace(dataset, keys=keys, modes=tuple(dataset.modes[i] for i in kept)), group.ravel()

@@ -77,6 +77,20 @@ def test_rows_after_a_false_date_are_not_late(run, count):
     assert len(measured(out).filter(pl.col("time") < stamp(WEEK))) == 3 * 70
 
 
+def test_the_first_polls_after_a_long_outage_are_no_strays(run):
+    assert len(measured(run(HEADER + polls([*range(20), 3000, 3001]))[1])) == 3 * 22
+
+
+def test_thousands_of_numbered_slots_and_series_that_come_and_go(tmp_path, capfd):
+    rows = (f"{t},h{t // 100 + k},{5 + t % 3}\n" for t in range(9000) for k in (0, 1))
+    (tmp_path / "in.csv").write_text(HEADER + "".join(rows))
+    with trickling(3000):
+        assert main(["stream", str(tmp_path / "in.csv"), "--rank", "1", "--solver", "sgd"]) == 0
+    out = measured(capfd.readouterr().out)
+    assert len(out) == 18_000
+    assert (out["host"].str.slice(1).cast(int) - out["time"] // 100).is_in([0, 1]).all()
+
+
 def test_a_checkpoint_recovers_from_a_false_leap(run):
     flags = ["--checkpoint", "state.npz"]
     run(HEADER + polls(range(40)) + polls(range(40, 50), shift=WEEK), *flags)

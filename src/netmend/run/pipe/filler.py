@@ -179,7 +179,7 @@ class Filler:
             }
             layout = WideLayout(tuple(schema.columns), tuple(lineup.names), carried)
         else:
-            columns = [roles.time, *roles.others, "series", WIDE] if roles.wide else schema.columns
+            columns = [roles.time, *roles.others] if roles.wide else schema.columns
             layout = LongLayout(tuple(columns), carried)
         modes, keys = lineup.once("modes", lambda: self._modes(lineup))
         return Dataset(measures, keys, modes, axis, layout)

@@ -118,9 +118,9 @@ class Gatherer:
         mark, slots = self.watermark, self.backlog.slots
         self._drop("late", np.isin(slots, [own for own in mark.doubted if mark.was_leapt(own)]))
         if mark.front is not None and mark.first is not None:
-            self._drop(
-                "stray", self.backlog.slots > mark.front + max(500, 2 * (mark.front - mark.first))
-            )
+            # Two slots after a leap, with no row from before it since, are an outage's end.
+            front = max([mark.front, *mark.doubted[:-1]])
+            self._drop("stray", self.backlog.slots > front + max(500, 2 * (front - mark.first)))
         if len(slots := self.backlog.slots):
             yield from self._close(int(slots.max()) + 1)
 
@@ -171,7 +171,8 @@ class Gatherer:
         if stop is None or not len(self.backlog.slots):
             return
         if self.done is None:
-            self._drop("stray", self.backlog.slots < (self.watermark.first or stop) - MOST_WAIT)
+            if (start := self.watermark.first) is not None:
+                self._drop("stray", self.backlog.slots < start - MOST_WAIT)
             self.done = int(self.backlog.slots.min())
         while self.done < stop:
             backlog, first, slots = self.backlog, self.done, self.backlog.slots
