@@ -43,3 +43,8 @@ def assert_same_fit(first, second):
     np.testing.assert_allclose(first.history, second.history, rtol=1e-5)
     for one, other in zip(first.model.factors, second.model.factors, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-4 * np.abs(other).max())
+
+
+def counted(truth, observed):
+    """The readings of counters that rise by the truth, where it was seen."""
+    return np.where(np.isnan(observed), np.nan, np.rint(truth).cumsum(axis=-1, dtype=float))

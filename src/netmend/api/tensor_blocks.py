@@ -9,7 +9,6 @@ from netmend.api.resources import Resources, may_need_blocks, open_source
 from netmend.cells import Cells, as_tensor
 from netmend.models.cp.blocks import Blocks, blocks_of
 from netmend.parsing.options import Reading
-from netmend.run.blocks.source import needs_one_piece
 from netmend.run.blocks.tensor import blocks_of_source, handed_over, one_piece_bytes
 
 Tensor = tuple[Blocks, Labels | None]
@@ -36,10 +35,12 @@ def blocks_for(
         if source is None or one_piece_bytes(source) <= room:
             yield _in_memory(data, reading)
             return
-        if options.absent == "zero":
-            raise needs_one_piece("--absent zero in a model", "save the zeros as rows")
         labels = None if reading is None else labels_of(source.outline)
-        yield blocks_of_source(source, runner, rank), labels
+        blocks = blocks_of_source(source, runner, rank, zeros=options.absent == "zero")
+        if labels is not None:
+            time = source.outline.time.name
+            labels[time] = labels[time][: blocks.shape[-1]]
+        yield blocks, labels
 
 
 def _in_memory(data: Any, reading: Reading | None) -> Tensor:

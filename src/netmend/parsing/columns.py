@@ -13,6 +13,7 @@ from netmend.status import WORDS
 LINE, FILE = "#line", "#file"
 # A reader may also mark rows that report downtime, which is no gap to fill.
 DOWN = "#down"
+_SHORT = 20_000  # rows, too few to repay a look at how they are arranged
 
 
 def data_columns(table: pl.DataFrame) -> list[str]:
@@ -39,7 +40,7 @@ def is_text(column: pl.Series) -> bool:
 
 def on_every_core(column: pl.Series, step: Callable[[Any], Any]) -> pl.Series:
     """`step(column)`. Polars gives a lone column one core, except in its streaming engine."""
-    if len(column) < 200_000:
+    if len(column) < 200_000 or pl.thread_pool_size() == 1:
         return step(column)
     return column.to_frame().lazy().select(step(pl.first())).collect(engine="streaming").to_series()
 
@@ -48,17 +49,50 @@ def encode(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values, a null among them, and each row's index into them."""
     if column.dtype == pl.Null:
         column = column.cast(pl.String)
+    if len(column) > _SHORT:
+        # Most tables are sorted by something, and comparing neighbours is quicker than hashing.
+        if 8 * column.head(_SHORT).rle().len() < _SHORT:
+            lengths, values = column.rle().struct.unnest()
+            distinct, codes = _encoded(values.alias(column.name))
+            return distinct, np.repeat(codes, lengths.to_numpy())
+        if column.dtype == pl.String:
+            return _encoded_from_sample(column)
+    return _encoded(column)
+
+
+def _encoded(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     distinct = on_every_core(column, lambda c: c.unique()).sort(nulls_last=True)
     if is_text(column):
-        kinds = pl.Enum(distinct.drop_nulls().cast(pl.String))
-        codes = on_every_core(
-            column, lambda c: c.cast(pl.String).cast(kinds).to_physical().cast(pl.Int32)
-        )
+        codes = _places(column, distinct.drop_nulls().cast(pl.String))
     else:
         known = distinct.drop_nulls()
         codes = known.search_sorted(column).cast(pl.Int32).clip(0, len(distinct) - 1)
         codes = codes.set(column.is_null(), None) if column.null_count() else codes
     return distinct, codes.fill_null(len(distinct) - 1).to_numpy()
+
+
+def _encoded_from_sample(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """A sample has most rows' labels, which are then hashed once rather than twice."""
+    rows = np.random.default_rng(0).integers(len(column), size=len(column) // 64)
+    common = column.gather(rows).drop_nulls().unique().sort()
+    if 2 * len(common) > len(rows):
+        return _encoded(column)
+    codes = _places(column, common)
+    if not codes.null_count():
+        return common, codes.to_numpy()
+    missed = codes.is_null().arg_true()
+    distinct, places = _encoded(pl.concat([common, column.gather(missed)]))
+    renumbered = places[codes.fill_null(0).to_numpy()]
+    renumbered[missed.to_numpy()] = places[len(common) :]
+    return distinct, renumbered
+
+
+def _places(text: pl.Series, labels: pl.Series) -> pl.Series:
+    """Null for what is none of the labels."""
+    kinds = pl.Enum(labels)
+    return on_every_core(
+        text, lambda c: c.cast(pl.String).cast(kinds, strict=False).to_physical().cast(pl.Int32)
+    )
 
 
 def encode_labels(column: pl.Series) -> tuple[pl.Series, np.ndarray]:

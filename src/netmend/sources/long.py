@@ -47,7 +47,7 @@ class Carried:
             return self
         more = max(stop - self.rows.shape[1], 0)
         rows = np.pad(self.rows, ((0, 0), (0, more)), constant_values=-1) if more else self.rows
-        return Carried(self.column, rows[:, first:stop])
+        return replace(self, rows=rows[:, first:stop])
 
 
 @dataclass(frozen=True)
@@ -141,6 +141,13 @@ def carry(
     rows = np.full(shape, -1, np.int32)
     rows[series, slots] = numbers
     return Carried(column, rows)
+
+
+def carrying(layout: Any, columns: list[tuple[Carried, np.ndarray]]) -> Layout:
+    """A table's layout that carries these columns, with these `rows`; if wide, with the first."""
+    rows = slice(None if isinstance(layout, LongLayout) else 1)
+    more = {own.column.name: replace(own, rows=matrix[rows]) for own, matrix in columns}
+    return replace(layout, carried=layout.carried | more)
 
 
 def to_long(mended: Mended) -> pl.DataFrame:

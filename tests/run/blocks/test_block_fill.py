@@ -1,7 +1,6 @@
 """A fill in blocks, held against the fill of the same input in one piece."""
 
 import json
-from datetime import timedelta
 
 import dask.array as da
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xarray as xr
+from in_blocks import assert_like_one_piece, in_blocks
 from meshes import KEYS, START, STEP, TIGHT, mesh, saved, table_of, tensor_of
 from polars.testing import assert_frame_equal
 
@@ -17,37 +17,6 @@ from netmend.cli.main import main
 
 TRUTH, OBSERVED = mesh()
 TABLE = table_of(OBSERVED)
-MEASURED = ["measured", "suspect"]
-
-
-def in_blocks(data, folder, memory=TIGHT, **options):
-    filled = netmend.fill(data, out=folder / "out.parquet", memory=memory, **options)
-    assert int(filled.summary.notes[-1].split()[3]) > 1
-    return pl.read_parquet(folder / "out.parquet"), filled.summary
-
-
-def certain_part(table):
-    """All but the estimates themselves."""
-    for status in [name for name in table.columns if name.endswith("status")]:
-        prefix, measured = status.removesuffix("status"), pl.col(status).is_in(MEASURED)
-        numbers = pl.col(prefix[:-1] or "value", f"{prefix}lower", f"{prefix}upper")
-        table = table.with_columns(
-            pl.when(measured).then(numbers).otherwise(numbers * 0),
-            pl.col(status).replace("suspect", "measured"),
-        )
-    return table
-
-
-def assert_like_one_piece(data, folder, whole=None, memory=TIGHT, **options):
-    blocks, summary = in_blocks(data, folder, memory, **options)
-    one = netmend.fill(data if whole is None else whole, out=folder / "one.parquet", **options)
-    piece = pl.read_parquet(folder / "one.parquet")
-    assert_frame_equal(certain_part(blocks), certain_part(piece))
-    for field in ("series", "slots", "start", "end", "step", "warnings"):
-        assert getattr(summary, field) == getattr(one.summary, field)
-    for word in ("filled", "inactive"):
-        assert summary.cells[word] == one.summary.cells[word]
-    return blocks, piece
 
 
 def test_shuffled_files_are_filled_about_as_well_as_in_one_piece(tmp_path):
@@ -183,6 +152,7 @@ def test_the_budget_that_a_refusal_names_is_enough(tmp_path):
     assert netmend.fill(source, memory=enough).values.height == TRUTH.size
 
 
+ROLES = {"keys": KEYS[1:], "values": "value"}
 LATE = pl.int_range(pl.len()) == len(TABLE) - 9
 
 
@@ -196,8 +166,8 @@ LATE = pl.int_range(pl.len()) == len(TABLE) - 9
         (TABLE, {"exclude": "then..now"}, "excluded time"),
         (TABLE.with_columns(pl.col("value").cum_sum()), {}, "cumulative counter"),
         (TABLE.with_columns(lower=1), {"values": "value"}, "has already"),
-        (TABLE.with_columns(end=pl.col("time") + timedelta(0)), {}, "changes within a series"),
-        (TABLE.with_columns(value=2**60 + LATE.cast(pl.Int64)), {}, r"past 2\^53"),
+        (TABLE.with_columns(note=pl.format("{} " + "x" * 99, "value")), ROLES, "entries of column"),
+        (TABLE.with_columns(value=(2**60 + LATE.cast(pl.Int64)).cast(str)), {}, r"past 2\^53"),
         (TABLE.with_columns(pl.col("value") / (1 - LATE)), {}, f"line {len(TABLE) - 8} of"),
         (pl.concat([TABLE, TABLE.head(1).with_columns(pl.col("value") * 2)]), {}, "two values"),
     ],

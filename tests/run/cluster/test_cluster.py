@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 import pytest
-from meshes import assert_same_fit, mesh, saved, table_of
+from meshes import assert_same_fit, counted, mesh, saved, table_of
 from polars.testing import assert_frame_equal
 
 import netmend
@@ -90,6 +90,17 @@ def test_a_fill_matches_one_machine_and_uses_one_thread_a_worker(client, source,
         return ours, pl.thread_pool_size()
 
     assert list(client.run(threads).values()) == [(1, 1), (1, 1)]
+
+
+def test_counters_and_remarks_match_one_machine(client, tmp_path):
+    remark = pl.when(pl.int_range(pl.len()) % 99 == 0).then(pl.col("time").cast(str))
+    table = table_of(counted(TRUTH, OBSERVED)[:4, :4, :700]).with_columns(remark=remark)
+    source, options = saved(table, tmp_path / "in.parquet"), {"counter": True, "memory": "2MB"}
+    options |= {"time": "time", "keys": ["origin", "destination"]}
+    netmend.fill(source, out=tmp_path / "here", **options)
+    netmend.fill(source, out=tmp_path / "there", client=client, **options)
+    assert len(list((tmp_path / "there").iterdir())) > 1
+    assert_frame_equal(*(pl.read_parquet(tmp_path / name) for name in ("here", "there")))
 
 
 def test_bad_input_found_by_a_worker_is_reported(client, tmp_path):

@@ -149,23 +149,40 @@ def block_of_array(piece: np.ndarray, scale: float) -> Block:
     return Block(by_series.transposed(piece.shape[-1]), by_series, series_grid(piece.shape))
 
 
-def block_of_cells(
-    coords: np.ndarray, values: np.ndarray, start: int, stop: int, shape: tuple, scale: float
+def numbered_series(indices: np.ndarray, shape: tuple) -> tuple[np.ndarray, np.ndarray]:
+    """From each cell's indices less its slot: a block's series, and each cell's number in them."""
+    if prod(shape[:-1]) <= len(indices):
+        return series_grid(shape), np.ravel_multi_index(indices.T, shape[:-1]).astype(np.int32)
+    series, numbers = distinct_rows(indices.T.astype(np.int32), shape[:-1], len(indices))
+    return series.astype(np.int32), numbers
+
+
+def block_of_series(
+    series: np.ndarray,
+    numbers: np.ndarray,
+    slots: np.ndarray,
+    values: np.ndarray,
+    span: tuple[int, int],
+    scale: float,
 ) -> Block:
-    """The block of slots `start` to `stop` of a tensor of this shape, from just its cells."""
-    if prod(shape[:-1]) <= len(values):
-        series, numbers = series_grid(shape), np.ravel_multi_index(coords.T[:-1], shape[:-1])
-    else:
-        series, numbers = distinct_rows(coords.T[:-1].astype(np.int32), shape[:-1], len(values))
-        series = series.astype(np.int32)
-    unsorted = Rows.of_cells(coords[:, -1] - start, numbers, values / scale, stop - start)
-    by_series = unsorted.transposed(len(series))
-    del unsorted, numbers
-    owners, slots = by_series.owners(), by_series.columns
-    for cell in np.flatnonzero((slots[1:] == slots[:-1]) & (owners[1:] == owners[:-1])):
-        raise repeated_cell([*series[owners[cell]], start + slots[cell]])
-    by_slot = Rows.of_cells(slots, owners, by_series.values, stop - start)
-    return Block(by_slot, by_series, series)
+    """The block of a span of slots. Cell n lies in `series[numbers[n]]`, in `slots[n]`."""
+    start, width = span[0], span[1] - span[0]
+    by_series = Rows.of_cells(numbers, slots - start, values / scale, len(series))
+    if _first_out_of_order(by_series) >= 0:
+        by_series = by_series.transposed(width).transposed(len(series))
+        if (cell := _first_out_of_order(by_series)) >= 0:
+            raise repeated_cell(
+                [*series[by_series.owners()[cell]], start + by_series.columns[cell]]
+            )
+    return Block(by_series.transposed(width), by_series, series)
+
+
+def _first_out_of_order(rows: Rows) -> int:
+    """The first cell whose column is not past that of the cell before it in its row, or -1."""
+    wrong = np.zeros(len(rows.columns) + 1, bool)
+    np.less_equal(rows.columns[1:], rows.columns[:-1], out=wrong[1:-1])
+    wrong[rows.starts] = False
+    return int(wrong.argmax()) or -1
 
 
 def series_grid(shape: tuple[int, ...]) -> np.ndarray:
@@ -191,7 +208,8 @@ def _blocks_of_cells(cells: Cells) -> Blocks:
         )
         coords, values = cells.coords.take(inside, axis=0), cells.values[inside]
         del inside
-        return block_of_cells(coords, values, start, stop, cells.shape, tally.scale)
+        series, numbers = numbered_series(coords[:, :-1], cells.shape)
+        return block_of_series(series, numbers, coords[:, -1], values, (start, stop), tally.scale)
 
     parts = thread_map(build, cuts[:-1].tolist(), cuts[1:].tolist())
     return Blocks(cells.shape, cuts, list(parts), tally)

@@ -42,12 +42,14 @@ def fill_source(
         if window.stop > slots:
             outline = replace(outline, time=longer_axis(source.outline.time, window.stop))
         shelf, (settings, finishing) = (
-            shelf.resized(len(outline.time.labels)),
+            shelf.resized(slots).resized(len(outline.time.labels)),
             order.on(outline.time),
         )
         added = len(outline.time.labels) - slots
         sums, notes = order.totals(outline, added) if order.totals else ({}, ())
-        job = Job(replace(outline, notes=outline.notes + notes), finishing, source.table)
+        job = Job(
+            replace(outline, notes=outline.notes + notes), finishing, source.table, source.extras
+        )
         _refuse_empty(shelf, job)
         lives = [_lifespans(own, outline, slots) for own in facts]
         fit_to_rank = settings.expectile == 0.5 and all(
@@ -72,7 +74,11 @@ def fill_source(
             job.chunk([], (0, 1)), dict(zip(names, learned.methods, strict=True))
         )
         written = _written(job, window, learned, warnings)
-        kept = KeptCells(written) if destination.keep else None
+        kept = (
+            KeptCells(written, [own.column.name for own in job.extras])
+            if destination.keep
+            else None
+        )
         counts = _fill(shelf, job, shared, learned, totals, facts, window, destination, kept)
     members = {
         name: replace(outline.measures[name], off_grid=own.off_grid)
@@ -261,4 +267,4 @@ def _finish(
     start, stop = max(span[0], window.first), min(span[1], window.stop)
     mended = within(mended, start - span[0], stop - span[0])
     destination.write(mended, start, rows)
-    return count_cells(mended), start, mended.estimates if destination.keep else None
+    return count_cells(mended), start, mended if destination.keep else None

@@ -1,26 +1,34 @@
 """What the tasks of a block-wise fill share: how the cells of some slots become a chunk."""
 
+import itertools
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from netmend.parsing.options import Reading
-from netmend.run.blocks.pieces import Piece
+from netmend.run.blocks.pieces import Piece, as_matrix
 from netmend.run.blocks.sizes import Span
 from netmend.run.blocks.slotting import Facts
 from netmend.slots.dataset import Dataset, Measure
 from netmend.slots.finish import Finishing
 from netmend.slots.lifespans import outside
 from netmend.slots.window import cropped
+from netmend.sources.long import carrying
 
 
 @dataclass(frozen=True)
 class Job:
-    """`facts` has each value column's, without their spans, if the cells were slotted."""
+    """`facts` has each value column's, without their spans, if the cells were slotted.
+
+    `extras` are as in `Slotting`.
+    """
 
     outline: Dataset
     finishing: Finishing
     table: bool
+    extras: tuple[Any, ...] = ()
     facts: tuple[Facts, ...] = ()
 
     @property
@@ -37,19 +45,21 @@ class Job:
         return max(span[0] - margin, 0), min(span[1] + margin, len(self.outline.time.labels))
 
     def values(self, pieces: list[Piece], span: Span, column: int) -> np.ndarray:
-        start, stop = span
         dtype = list(self.outline.measures.values())[column].values.dtype
         absent = 0 if self.reading.absent == "zero" and not self.facts else np.nan
-        values = np.full((len(self.outline.keys), stop - start), absent, dtype)
-        for piece in pieces:
-            values[piece.series, piece.slots - start] = piece.columns[column]
-        return values
+        return as_matrix(pieces, len(self.outline.keys), span, column, dtype.type(absent))
 
     def chunk(self, pieces: list[Piece], span: Span, only: int | None = None) -> Dataset:
         """The span's slots, prepared for a fill. `pieces` has the cells of the `padded` span."""
         start, stop = padded = self.padded(span)
         measures, count = {}, len(self.outline.keys)
+        further = (
+            partial(as_matrix, pieces, count, padded, column)
+            for column in itertools.count(len(self.outline.measures))
+        )
         for column, (name, measure) in enumerate(self.outline.measures.items()):
+            if measure.exact is not None:
+                measure = replace(measure, exact=next(further)(measure.exact.dtype.type(0)))
             if only in (None, column):
                 facts = self.facts[column] if self.facts else Facts(None, None, {})
                 limits = facts.limits_during(count, *padded)
@@ -61,6 +71,9 @@ class Job:
                 values = self.values(pieces, padded, column)
                 measures[name] = replace(measure, values=values, inactive=inactive, **limits)
         chunk = replace(self.outline, measures=measures, time=self.outline.time.during(*padded))
+        if self.extras and only is None:
+            rows = [(own, next(further)(np.int64(-1))) for own in self.extras]
+            chunk = replace(chunk, layout=carrying(chunk.layout, rows))
         finishing = self.finishing.during(*padded, len(self.outline.time.labels))
         if only is not None:
             finishing = replace(finishing, minimum=None, maximum=None)

@@ -1,9 +1,8 @@
 """Where filled blocks go: to parts that become one file or folder, and to cells that are kept."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
 from math import prod
 from pathlib import Path
 from shutil import disk_usage
@@ -19,7 +18,7 @@ from netmend.run.blocks.source import needs_one_piece
 from netmend.sinks.write import TEXT_FORMATS, is_stream, open_output, output_format, write_pieces
 from netmend.slots.dataset import Dataset, Measure, Mended
 from netmend.slots.window import within
-from netmend.sources.long import to_long
+from netmend.sources.long import Carried, carrying, to_long
 from netmend.sources.wide import WideLayout, to_wide
 from netmend.storage import PathLike
 
@@ -82,26 +81,44 @@ class Destination:
 class KeptCells:
     """A fill's matrices in temporary files, which last as long as anything refers to them."""
 
-    def __init__(self, outline: Dataset) -> None:
+    def __init__(self, outline: Dataset, changing: Collection[str]) -> None:
+        """`changing` names the carried columns that have an entry for each cell."""
         self.outline, self.shape = outline, (len(outline.keys), len(outline.time.labels))
-        self.files: dict[str, list[tuple[IO[bytes], np.dtype]]] = {}
+        self.changing = changing
+        self.files: dict[tuple[str, str], tuple[IO[bytes], np.dtype]] = {}
 
-    def put(self, first: int, estimates: Mapping[str, Estimate]) -> None:
-        for name, estimate in estimates.items():
-            if name not in self.files:
-                self.files[name] = [(self._file(part.dtype), part.dtype) for part in estimate]
-            for matrix, part in zip(self._matrices(name), estimate, strict=True):
-                matrix[:, first : first + part.shape[1]] = part
+    def put(self, first: int, mended: Mended) -> None:
+        for key, part in self._parts(mended):
+            if key not in self.files:
+                self.files[key] = self._file(part.dtype), part.dtype
+            self._matrix(*key)[:, first : first + len(mended.dataset.time.labels)] = part
 
     def mended(self) -> Mended:
-        estimates = {name: Estimate(*self._matrices(name)) for name in self.files}
-        for file, _ in chain(*self.files.values()):
+        estimates, measures, layout = {}, {}, self.outline.layout
+        for name, own in self.outline.measures.items():
+            estimates[name] = Estimate(*(self._matrix(name, part) for part in Estimate._fields))
+            measures[name] = Measure(estimates[name].values, derived=own.derived, unit=own.unit)
+            if own.exact is not None:
+                measured, exact = self._matrix(name, "measured"), self._matrix(name, "exact")
+                measures[name] = replace(measures[name], values=measured, exact=exact)
+        if kept := self._carried(self.outline):
+            rows = [(own, self._matrix(name, "rows")) for name, own in kept.items()]
+            layout = carrying(layout, rows)
+        for file, _ in self.files.values():
             file.close()
-        measures = {
-            name: Measure(estimates[name].values, derived=own.derived, unit=own.unit)
-            for name, own in self.outline.measures.items()
-        }
-        return Mended(replace(self.outline, measures=measures), estimates)
+        return Mended(replace(self.outline, measures=measures, layout=layout), estimates)
+
+    def _parts(self, mended: Mended) -> Iterator[tuple[tuple[str, str], np.ndarray]]:
+        for name, estimate in mended.estimates.items():
+            yield from (((name, part), own) for part, own in estimate._asdict().items())
+            if (measure := mended.dataset.measures[name]).exact is not None:
+                yield from (((name, "measured"), measure.values), ((name, "exact"), measure.exact))
+        for name, own in self._carried(mended.dataset).items():
+            yield (name, "rows"), own.rows
+
+    def _carried(self, dataset: Dataset) -> dict[str, Carried]:
+        carried = getattr(dataset.layout, "carried", {})
+        return {name: carried[name] for name in self.changing if name in carried}
 
     def _file(self, dtype: np.dtype) -> IO[bytes]:
         size = prod(self.shape) * dtype.itemsize
@@ -110,10 +127,10 @@ class KeptCells:
             raise NetmendError(f"{gettempdir()} is too full to keep the cells; set TMPDIR")
         return TemporaryFile()
 
-    def _matrices(self, name: str) -> Iterator[np.ndarray]:
+    def _matrix(self, name: str, part: str) -> np.ndarray:
         """Mapped afresh each time, so that the pages written so far leave this process."""
-        for file, dtype in self.files[name]:
-            yield np.asarray(np.memmap(file, dtype, "r+", shape=self.shape))
+        file, dtype = self.files[name, part]
+        return np.asarray(np.memmap(file, dtype, "r+", shape=self.shape))
 
 
 def _join(parts: list[Path], target: PathLike) -> None:

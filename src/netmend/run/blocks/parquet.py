@@ -2,8 +2,13 @@
 
 from functools import partial
 
+import numpy as np
+
+from netmend.errors import NetmendError
+from netmend.parsing.columns import locate
 from netmend.parsing.options import Reading
 from netmend.parsing.stamps import parse_stamps
+from netmend.run.blocks.lookup import UNKNOWN
 from netmend.run.blocks.pieces import Piece
 from netmend.run.blocks.runner import Runner
 from netmend.run.blocks.scan import Batch, Scan
@@ -16,7 +21,7 @@ def parquet_source(scan: Scan, reading: Reading, runner: Runner, carry: bool) ->
     book = survey(scan, reading, runner, carry)
     width = len(book.roles.values) if book.roles.wide else 1
     load = partial(_load, scan.batches(runner.budget.piece_cells // width + 1), book, runner)
-    return Source(book.slotting.outline, scan.rows * width, True, load)
+    return Source(book.slotting.outline, scan.rows * width, True, load, book.slotting.extras)
 
 
 def _load(batches: list[Batch], book: Codebook, runner: Runner, with_facts: bool) -> Shelved:
@@ -30,6 +35,12 @@ def _piece(batch: Batch, book: Codebook) -> Piece:
     ticks = slotting.slotter.grid.ticks_of(
         parse_stamps(table, roles.time, slotting.reading, series)
     )
+    entries = [own.codes(table[own.column.name]) for own in slotting.extras]
     if series is None:
-        return slotting.packed(wide_samples(table, roles, ticks, slotting.reading))
-    return slotting.packed(long_samples(table, roles, series, ticks, slotting.reading))
+        entries = [np.tile(own, len(roles.values)) for own in entries]
+        return slotting.packed(wide_samples(table, roles, ticks, slotting.reading), entries)
+    if series.min() == UNKNOWN:
+        raise NetmendError(
+            f"{locate(table, int(series.argmin()))} has changed since it was first read"
+        )
+    return slotting.packed(long_samples(table, roles, series, ticks, slotting.reading), entries)

@@ -81,6 +81,9 @@ class Shelf:
         ]
 
     def resized(self, slots: int) -> "Shelf":
+        """Without any cells past these slots."""
+        if self.spans[:, 1].max() > slots:
+            return Shelf.of(self.runner, self.window(0, slots), slots)
         counts = np.pad(self.cells_in_slot[:slots], (0, max(slots - len(self.cells_in_slot), 0)))
         return replace(self, cells_in_slot=counts)
 
@@ -102,10 +105,28 @@ class Shelf:
         return Shelf.of(self.runner, pieces, len(self.cells_in_slot))
 
 
+def as_matrix(
+    pieces: list[Piece], series: int, span: tuple[int, int], column: int, absent: np.generic
+) -> np.ndarray:
+    """One column of cells that lie within the span, with shape (series, slots)."""
+    matrix = np.full((series, span[1] - span[0]), absent)
+    for piece in pieces:
+        cells = np.multiply(piece.series, matrix.shape[1], dtype=np.int64)
+        cells += piece.slots - span[0]
+        matrix.ravel()[cells] = piece.columns[column]
+    return matrix
+
+
 def _measured_counts(piece: Piece, column: int) -> np.ndarray:
-    return np.bincount(piece.slots - piece.slots[:1], ~np.isnan(piece.columns[column])).astype(int)
+    first, counts = _slot_counts(piece)
+    return counts - np.bincount(
+        piece.slots[np.isnan(piece.columns[column])] - first, None, len(counts)
+    )
 
 
 def _slot_counts(piece: Piece) -> tuple[int, np.ndarray]:
-    first = int(piece.slots[0]) if len(piece.slots) else 0
-    return first, np.bincount(piece.slots - first)
+    first, stop = (int(piece.slots[0]), int(piece.slots[-1]) + 1) if len(piece.slots) else (0, 0)
+    if 16 * (stop - first) > len(piece.slots):
+        return first, np.bincount(piece.slots - first)
+    edges = np.arange(first, stop + 1, dtype=piece.slots.dtype)
+    return first, np.diff(np.searchsorted(piece.slots, edges))

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from netmend.errors import NetmendError
-from netmend.parsing.columns import FILE, LINE
+from netmend.parsing.columns import FILE, LINE, data_columns
+from netmend.sources.files.guards import check_cells
 from netmend.sources.files.parquet import tidied
 from netmend.sources.table import with_date_and_time_joined
 
@@ -49,6 +50,9 @@ class Scan:
         if not self.rows:
             raise NetmendError("the table has no rows of data")
         heads = [_read(file) for file in empty]
+        for file, head in zip(self.files, heads, strict=True):
+            cells = file.rows * len(data_columns(head))
+            check_cells(file.name, cells, Path(file.path).stat().st_size)
         try:
             self.columns = pl.concat(heads, how="diagonal_relaxed")
         except pl.exceptions.PolarsError as error:

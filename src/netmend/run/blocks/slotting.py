@@ -3,6 +3,7 @@
 Each series is then slotted with all of its samples in view, exactly as it is in memory.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from netmend.slots.samples import Samples, as_integers
 from netmend.slots.slotter import Slotter
 
 DENSE_SHARE = 0.25  # what a cell of a matrix takes, beside a sample
+SAMPLE_BYTES = 100  # while it is slotted
 
 
 class Facts(NamedTuple):
@@ -45,40 +47,47 @@ class Facts(NamedTuple):
 
 @dataclass(frozen=True)
 class Slotting:
-    """`known` names what the samples have beside their values."""
+    """`known` names what the samples have beside their values.
+
+    The cells that it gives have a column for each measure, then one of integers for each measure
+    that is `exact`, then one of codes for each of the `extras`, which change within a series.
+    """
 
     outline: Dataset
     slotter: Slotter
     reading: Reading
     known: tuple[str, ...] = ()
+    extras: tuple[Any, ...] = ()
 
-    def packed(self, samples: Samples) -> Piece:
+    def packed(self, samples: Samples, entries: Sequence[np.ndarray] = ()) -> Piece:
         """A piece that is in order of series, which takes the place of time."""
         columns = [numbers.floats for numbers in samples.columns.values()]
-        columns += [samples.known.get(kind, np.full(len(samples), np.nan)) for kind in self.known]
+        columns += [
+            samples.known[kind] if kind in samples.known else np.full(len(samples), np.nan)
+            for kind in self.known
+        ]
         for name, numbers in zip(self.outline.measures, samples.columns.values(), strict=True):
-            if name in self.slotter.counters:
-                columns.append(as_integers(numbers, np.uint64))
+            if (kind := self._integers(name)) is not None:
+                columns.append(as_integers(numbers, kind))
             elif numbers.exact is not None:
-                raise needs_one_piece(f"a whole number past 2^53 in {name!r}", "save it as floats")
-        return Piece(samples.series, samples.ticks, tuple(columns)).in_order()
+                raise _past_floats(name)
+        return Piece(samples.series, samples.ticks, (*columns, *entries)).in_order()
 
     def shelve(self, runner: Runner, pieces: list[Handle], with_facts: bool) -> Shelved:
-        slots, by_series = (
-            len(self.outline.time.labels),
-            Shelf.of(runner, pieces, len(self.outline.keys)),
-        )
+        slots = len(self.outline.time.labels)
+        by_series = Shelf.of(runner, pieces, len(self.outline.keys))
+        longest = int(by_series.cells_in_slot.max())
+        what = f"slotting the {longest:,} rows of one series"
+        runner.budget.require(longest * SAMPLE_BYTES, what, "name every key column with --keys")
         groups = by_series.stretches(DENSE_SHARE * slots * with_facts)
-        task, shared = (
-            Slotting._measured if with_facts else Slotting._slotted,
-            [runner.share(self)] * len(groups),
-        )
+        task = Slotting._measured if with_facts else Slotting._slotted
+        shared = [runner.share(self)] * len(groups)
         results = runner.derive(task, shared, [by_series.window(*own) for own in groups], groups)
         del by_series
         cells = Shelf.of(runner, [runner.defer(itemgetter(0), own) for own in results], slots)
-        if not with_facts:
-            return Shelved(cells, slots)
         lasts, *columns = zip(*runner.map(_small_part, results), strict=True)
+        if not with_facts:
+            return Shelved(cells, int(max(lasts)) + 1)
         facts = []
         for number, (name, column) in enumerate(zip(self.outline.measures, columns, strict=True)):
             lifespans, limits, offsets = zip(*column, strict=True)
@@ -99,15 +108,22 @@ class Slotting:
             )
         return Shelved(cells, int(max(lasts)) + 1, tuple(facts))
 
+    def _integers(self, name: str) -> np.dtype | None:
+        """The type that holds a value column's numbers where floats do not."""
+        if name in self.slotter.counters:
+            return np.dtype(np.uint64)
+        return getattr(self.outline.measures[name].exact, "dtype", None)
+
     def _unpacked(
         self, pieces: list[Piece], group: tuple[int, int]
-    ) -> tuple[Slotter, Samples, np.ndarray]:
+    ) -> tuple[Slotter, Samples, np.ndarray, list[np.ndarray]]:
+        """The group's slotter and samples, and the samples' slots and entries."""
         series, ticks, columns = Piece.joined(pieces)
         series -= group[0]
         names, rest = list(self.outline.measures), iter(columns[len(self.outline.measures) :])
         known = {kind: next(rest) for kind in self.known}
         values = {
-            name: Numbers(floats, next(rest) if name in self.slotter.counters else None)
+            name: Numbers(floats, None if self._integers(name) is None else next(rest))
             for name, floats in zip(names, columns, strict=False)
         }
         labels, slotter = self.outline.time.labels, self.slotter
@@ -121,34 +137,55 @@ class Slotting:
                 f"{labels[int(slots[row])]} in {self.outline.series_labels(series[row] + group[0])}"
             )
 
-        return slotter, Samples(series, ticks, values, known, locate), slots
+        return slotter, Samples(series, ticks, values, known, locate), slots, list(rest)
 
-    def _slotted(self, pieces: list[Piece], group: tuple[int, int]) -> tuple[Piece]:
+    def _slotted(self, pieces: list[Piece], group: tuple[int, int]) -> tuple[Piece, int]:
         """The one value column of a model, which may be far too sparse for a matrix."""
-        slotter, samples, slots = self._unpacked(pieces, group)
+        slotter, samples, slots, _ = self._unpacked(pieces, group)
+        last = int(slots.max(initial=0))
         series, slots, (floats, _), _ = slotter.whole(samples, next(iter(samples.columns)), slots)
         piece = Piece(slots.astype(np.int32, copy=False), series + np.int32(group[0]), (floats,))
         if slotter.counters:
             piece = piece.pick((slots > 0) & (slots < len(self.outline.time.labels)))
-        return (piece.in_order(),)
+        return piece.in_order(), last
 
     def _measured(self, pieces: list[Piece], group: tuple[int, int]) -> tuple:
         """The cells, the last slot, and each value column's lifespans, limits and spans."""
-        (slotter, samples, slots), (first, stop) = self._unpacked(pieces, group), group
+        (slotter, samples, slots, entries), (first, stop) = self._unpacked(pieces, group), group
         time = self.outline.time
         measures = [
             to_measure(slotter, samples, name, slots, stop - first, time, self.reading)
             for name in samples.columns
         ]
         listed = np.logical_or.reduce([m.values == m.values for m in measures])
+        matrices = [m.values for m in measures]
+        for (name, outlined), measure in zip(self.outline.measures.items(), measures, strict=True):
+            if outlined.exact is not None:
+                matrices.append(_exact(name, measure, outlined.exact.dtype))
+        for own in entries:
+            matrices.append(np.full(listed.shape, -1, np.int64))
+            matrices[-1][samples.series, slots], listed[samples.series, slots] = own, True
         series, at = np.divmod(cells := np.flatnonzero(listed), listed.shape[1])
-        values = tuple(m.values.ravel()[cells] for m in measures)
+        values = tuple(matrix.ravel()[cells] for matrix in matrices)
         piece = Piece(at.astype(np.int32), (series + first).astype(np.int32), values).in_order()
         facts = [
             (m.lifespans, _changes(m, first), m.off_grid, _spans_piece(m.spans, first))
             for m in measures
         ]
         return piece, slots.max(initial=0), *facts
+
+
+def _exact(name: str, measure: Measure, kind: np.dtype) -> np.ndarray:
+    if measure.exact is not None:
+        return measure.exact
+    if (measure.values == measure.values).any():  # Their sums have outgrown 64 bits.
+        raise _past_floats(name)
+    return np.zeros(measure.values.shape, kind)
+
+
+def _past_floats(name: str) -> Exception:
+    what = f"a whole number past 2^53 in {name!r}"
+    return needs_one_piece(what, "save it as floats, or as 64-bit integers in a long table")
 
 
 def _changes(measure: Measure, first: int) -> dict[str, tuple[np.ndarray, ...]]:

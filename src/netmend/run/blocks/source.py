@@ -28,15 +28,14 @@ class Source:
     """`outline` has the labels, and measures of no slots. It can give `rows` cells at most.
 
     `load` reads the cells, with their facts if asked. In a `table`, series have lifespans.
+    `extras` are as in `Slotting`.
     """
 
     outline: Dataset
     rows: int
     table: bool
     load: Callable[[bool], Shelved]
-
-    def shelve(self) -> Shelf:
-        return self.load(False).cells
+    extras: tuple[Any, ...] = ()
 
     @property
     def series(self) -> int:

@@ -1,18 +1,17 @@
-"""A first pass over a Parquet table, which finds its series and its time grid."""
+"""What a Parquet table's census shows: its series, its time grid, and how to read its rows."""
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from netmend import progress
-from netmend.parsing.columns import FILE, LINE, data_columns
+from netmend.parsing.columns import data_columns
 from netmend.parsing.options import Reading, listed
 from netmend.parsing.pinning import pinned
-from netmend.parsing.stamps import parse_stamps
-from netmend.run.blocks.lookup import Lookup, distinct
+from netmend.run.blocks.census import LABEL_BYTES, TICK, Census, changing, take_census
+from netmend.run.blocks.extras import extras_of
+from netmend.run.blocks.lookup import Lookup
 from netmend.run.blocks.runner import Runner
 from netmend.run.blocks.scan import Batch, Scan
 from netmend.run.blocks.slotting import Slotting
@@ -30,11 +29,6 @@ from netmend.sources.roles import Roles, find_roles
 from netmend.sources.samples import WIDE, known_columns, long_samples, wide_samples
 from netmend.sources.wide import WideLayout, series_of_columns
 
-WATCHED_SERIES = 24  # whose rows show the polling interval, and whether values are counters
-WATCHED_ROWS = 200_000
-LABEL_BYTES = 250  # for each distinct series or time, while they are collected and numbered
-TICK = "#tick"
-
 
 @dataclass(frozen=True)
 class Codebook:
@@ -45,23 +39,14 @@ class Codebook:
     slotting: Slotting
 
 
-class _Found(NamedTuple):
-    """One row for each distinct series, one for each distinct time, and the watched series'."""
-
-    series: pl.DataFrame
-    stamps: pl.DataFrame
-    watched: pl.DataFrame
-
-
 def survey(scan: Scan, reading: Reading, runner: Runner, carry: bool) -> Codebook:
     """With `carry`, the columns that have no role are kept for the output."""
     sample = scan.sample()
     roles = _roles(sample, reading)
     reading = pinned(reading, sample, roles.time, roles.values)
     known = known_columns(sample, roles, reading)
-    # Uptimes and limits may change from row to row, and are used up in the fill.
-    others = [name for name in roles.others if carry and name not in known.values()]
-    found = _collect(scan, sample, roles._replace(others=others), reading, runner)
+    others = roles.others if carry else []
+    found = take_census(scan, sample, roles._replace(others=others), reading, runner)
     notes, usual, series_of = [roles.describe()], {}, None
     if roles.wide:
         modes, keys, order = series_of_columns(roles.values)
@@ -76,13 +61,14 @@ def survey(scan: Scan, reading: Reading, runner: Runner, carry: bool) -> Codeboo
             modes, keys, series = index_series(
                 respelled(found.series, usual), roles.keys, reading.all_pairs
             )
-        series_of = Lookup(found.series.select(roles.keys), series)
+        series_of = Lookup(found.series, roles.keys, series)
         watched = np.unique(series_of(found.watched), return_inverse=True)[1].astype(np.int32)
     placement = _place(found, roles, reading, watched)
     rows = np.full((1 if roles.wide else len(keys), 1), -1, np.int32)
     rows[series, 0] = np.arange(len(series))
-    _refuse_varying(found.series.select(others), rows[series, 0])
-    carried = {name: Carried(found.series[name], rows) for name in others}
+    respelt = changing(found.series, others, rows[:, 0], series)
+    steady = [name for name in others if name in found.series and name not in respelt]
+    carried = {name: Carried(found.series[name], rows) for name in steady}
     columns = tuple(n for n in data_columns(sample) if n in others or n not in roles.others)
     ticks = placement.ticks[: len(watched)]
     layout: Layout
@@ -105,10 +91,14 @@ def survey(scan: Scan, reading: Reading, runner: Runner, carry: bool) -> Codeboo
         name: slotter.outline(name, len(keys), own.floats.dtype)
         for name, own in samples.columns.items()
     }
+    for name, kind in found.past_floats().items():
+        if name in measures and name not in slotter.counters:
+            measures[name] = replace(measures[name], exact=np.empty((len(keys), 0), kind))
     outline = Dataset(
         measures, keys, modes, placement.axis, layout, tuple(notes), tuple(describe(usual))
     )
-    return Codebook(roles, series_of, Slotting(outline, slotter, reading, tuple(known)))
+    extras = extras_of(scan, sample.select(n for n in others if n not in steady), runner)
+    return Codebook(roles, series_of, Slotting(outline, slotter, reading, tuple(known), extras))
 
 
 def _roles(sample: pl.DataFrame, reading: Reading) -> Roles:
@@ -120,61 +110,7 @@ def _roles(sample: pl.DataFrame, reading: Reading) -> Roles:
     return find_roles(sample, reading)
 
 
-def _collect(
-    scan: Scan, sample: pl.DataFrame, roles: Roles, reading: Reading, runner: Runner
-) -> _Found:
-    width = len(roles.values) if roles.wide else 1
-    batches = scan.batches(runner.budget.piece_cells // width + 1)
-    watched = sample.select(roles.keys).unique(maintain_order=True)
-    watched = watched.gather_every(len(watched) // WATCHED_SERIES + 1)
-    most = (WATCHED_ROWS * min(WATCHED_SERIES, width) // width) // len(batches) + 100 // width + 2
-    task = partial(_find, roles=roles, reading=reading, watched=watched, most=most)
-    found: list[_Found] = []
-    for done, more in enumerate(runner.map(task, batches), 1):
-        found.append(more)
-        # Waiting until the new rows outnumber the old keeps the work in proportion to the rows.
-        sizes = [len(each.series) + len(each.stamps) for each in found]
-        if sum(sizes) > 2 * sizes[0] or done == len(batches):
-            series, stamps, rows = map(pl.concat, zip(*found, strict=True))
-            stamps = _thinned(
-                distinct(stamps, [roles.time]), max(runner.budget.piece_cells // 4, WATCHED_ROWS)
-            )
-            found = [_Found(_distinct_series(series, roles), stamps, rows)]
-            what = f"numbering {len(found[0].series):,} or more series"
-            runner.budget.require(len(found[0].series) * LABEL_BYTES, what, "name fewer --keys")
-        progress.advance("listing series and times", done, len(batches))
-    return found[0]
-
-
-def _find(batch: Batch, roles: Roles, reading: Reading, watched: pl.DataFrame, most: int) -> _Found:
-    table = rows = batch.read()
-    if roles.keys:
-        rows = table.join(watched, roles.keys, "semi", nulls_equal=True, maintain_order="left")
-    series = _distinct_series(table.select(LINE, FILE, *roles.keys, *roles.others), roles)
-    times = distinct(table.select(LINE, FILE, roles.time), [roles.time])
-    stamps = parse_stamps(times, roles.time, reading)
-    return _Found(
-        series, times.with_columns(pl.Series(TICK, stamps.ticks[stamps.codes])), rows.head(most)
-    )
-
-
-def _distinct_series(table: pl.DataFrame, roles: Roles) -> pl.DataFrame:
-    series = distinct(table, roles.keys + roles.others)
-    if roles.others and len(series) > len(distinct(series, roles.keys)):
-        raise _varying(roles.others)
-    return series
-
-
-def _thinned(stamps: pl.DataFrame, most: int) -> pl.DataFrame:
-    """Where every row has its own time, the first, the last and some between show the grid."""
-    if len(stamps) <= most:
-        return stamps
-    stamps = stamps.sort(TICK)
-    between = stamps[most // 4 : -1].gather_every(2 * len(stamps) // most + 1)
-    return pl.concat([stamps.head(most // 4), between, stamps.tail(1)])
-
-
-def _place(found: _Found, roles: Roles, reading: Reading, series: np.ndarray) -> Placement:
+def _place(found: Census, roles: Roles, reading: Reading, series: np.ndarray) -> Placement:
     """Of the watched rows, and then of the distinct times, each taken as a series of its own."""
     stamps = found.stamps.drop(TICK)
     table = pl.concat([found.watched.select(stamps.columns), stamps])
@@ -204,13 +140,3 @@ def _spellings(scan: Scan, roles: Roles, modes: tuple[Mode, ...], runner: Runner
 def _rows_with(batch: Batch, labels: dict[str, list[str]], columns: list[str]) -> pl.DataFrame:
     chosen = (pl.col(name).str.strip_chars().is_in(own) for name, own in labels.items())
     return batch.read().select(columns).filter(pl.any_horizontal(chosen))
-
-
-def _refuse_varying(others: pl.DataFrame, chosen: np.ndarray) -> None:
-    if others.columns and not others[chosen].equals(others):
-        raise _varying(others.columns)
-
-
-def _varying(names: list[str]) -> Exception:
-    what = f"an extra column that changes within a series (one of {listed(names)})"
-    return needs_one_piece(what, "drop it, or name it in --keys or --values")
