@@ -18,7 +18,7 @@ from netmend.models.online.settings import StreamSettings
 from netmend.models.result import Estimate, Method
 from netmend.parsing.durations import parse_duration
 from netmend.parsing.options import Names, Reading, listed
-from netmend.run.live.core import Core, Counts
+from netmend.run.live.core import Core, StreamCounts
 from netmend.run.live.forms import Form, Slot, SlotLayout, as_slot
 from netmend.run.live.history import history_form, replay
 from netmend.run.live.limits import StreamLimits
@@ -162,7 +162,7 @@ class Stream:
         return self._filled(estimates, core.clock.axis(1, steps, self._form.time), ahead=True)
 
     @property
-    def counts(self) -> Counts:
+    def counts(self) -> StreamCounts:
         """Slots learned and skipped, and values that were measured, repeated or late."""
         return replace(self._core.counts)
 

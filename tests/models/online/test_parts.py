@@ -6,16 +6,16 @@ from numpy.testing import assert_allclose
 from netmend.models.online import gate
 from netmend.models.online import memory as mem
 from netmend.models.online.groups import groups_of, pool_innovations
-from netmend.models.online.low_rank import LowRank
+from netmend.models.online.low_rank import OnlineLowRank
 
 
 def test_a_cell_left_out_gives_the_coefficients_of_a_slot_without_it():
     rng = np.random.default_rng(0)
     memory = rng.uniform(0.5, 1.5, (20, mem.COLUMNS))
     rows, values = np.arange(20), rng.normal(1, 1, 20)
-    without = LowRank(100).observe(memory, rows, values)
+    without = OnlineLowRank(100).observe(memory, rows, values)
     for row in (0, 7):
-        common = LowRank(100)
+        common = OnlineLowRank(100)
         common.observe(memory, np.delete(rows, row), np.delete(values, row))
         assert_allclose(without[row], common.coefficients, atol=1e-10)
 

@@ -10,7 +10,7 @@ from netmend.models.online.gate import GatingNetwork
 from netmend.models.online.groups import GROUPS, gravity, groups_of, pool_innovations
 from netmend.models.online.growth import rearranged
 from netmend.models.online.holdouts import GapWeights, Holdouts
-from netmend.models.online.low_rank import LowRank
+from netmend.models.online.low_rank import OnlineLowRank
 from netmend.models.online.persistence import add_persistence
 from netmend.models.online.residuals import RecentResiduals
 from netmend.models.online.seasons import Seasons
@@ -45,7 +45,7 @@ class OnlineEnsemble:
         # The innovations in each series' groups, in the latest slot with measurements.
         self.peers, self.measured_at = np.zeros((0, GROUPS, 2), np.float32), -1
         self.seasons = Seasons(settings.period, half_life)
-        self.low_rank = LowRank(half_life)
+        self.low_rank = OnlineLowRank(half_life)
         self.gate = GatingNetwork(settings.interval, self.rng)
         self.holdout_stretch = BoundStretch(settings.interval, HOLDOUT_CLASSES)
         self.real_stretch = BoundStretch(settings.interval, REAL_CLASSES)

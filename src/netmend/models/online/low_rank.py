@@ -13,7 +13,7 @@ LOADING_MEMORY = 1000  # Measurements, at most.
 OUTLIER = 4.0  # Residuals count as if they were at most this many standard deviations.
 
 
-class LowRank:
+class OnlineLowRank:
     def __init__(self, half_life: float) -> None:
         self.span = min(LOADING_MEMORY, half_life / np.log(2))
         self.slots = 0

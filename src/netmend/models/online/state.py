@@ -15,7 +15,7 @@ from netmend.models.online.gate import GatingNetwork
 from netmend.models.online.health import SeriesHealth
 from netmend.models.online.holdouts import GapWeights, Holdouts
 from netmend.models.online.joint import JointTracker
-from netmend.models.online.low_rank import LowRank
+from netmend.models.online.low_rank import OnlineLowRank
 from netmend.models.online.newton import Newton
 from netmend.models.online.period_search import PeriodSearch
 from netmend.models.online.profile import SeasonalProfile
@@ -48,7 +48,7 @@ KEYS: dict[type, dict[str, str]] = {
     Seasons: keys("daily weekly search"),
     SeasonalProfile: keys("day settled waiting anchor position"),
     PeriodSearch: keys("over signal latest next_look candidate"),
-    LowRank: keys("slots coefficients moments"),
+    OnlineLowRank: keys("slots coefficients moments"),
     GatingNetwork: keys("weights moments examples=packed_examples stored steps"),
     BoundStretch: keys("factors"),
     Holdouts: keys("memory coefficients baselines visible lost series ends"),

@@ -23,7 +23,7 @@ log = logging.getLogger("netmend")
 
 
 @dataclass
-class Counts:
+class StreamCounts:
     """Slots learned and skipped, and values that were measured, repeated in a slot, or late."""
 
     slots: int = 0
@@ -42,7 +42,7 @@ class Core:
         self.roster = Roster()
         self.shape: tuple[int, ...] | None = None
         self.joint: JointTracker | None = None
-        self.counts = Counts()
+        self.counts = StreamCounts()
         self.period: int | None = None
         self.leapt_at: int | None = None
         self.ceilings = True  # Whether fills keep to a ceiling that their series shows.
