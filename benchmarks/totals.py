@@ -31,7 +31,7 @@ from netmend.evaluation.baseline import interpolate
 
 # The slots on which the method's constants were chosen, and others.
 SPANS = {"geant": (7300, 8644), "abilene": (10080, 12096), "week": (0, 16 * 2016)}
-OTHER_SPANS = {"geant": (3000, 4344), "abilene": (14112, 16128), "week": (16 * 2016, 22 * 2016)}
+OTHER_SPANS = {"geant": (9000, 10344), "abilene": (24192, 26208), "week": (14 * 2016, 20 * 2016)}
 DAY = {"geant": 96, "abilene": 288}
 PATTERNS = ("sample10", "sample30", "outage", "blackout", "tail", "pairs")
 CASES = [*map("/".join, product(DAY, PATTERNS, ("edge", "links"))), "abilene/week/links"]
@@ -72,7 +72,7 @@ def kept(shape, pattern, day, seed):
 
 def make(name, args):
     network, pattern, kind = name.split("/")
-    seed, rng = 1 + args.other_weeks, np.random.default_rng([1 + args.other_weeks, 9])
+    seed, rng = 1 + 2 * args.other_weeks, np.random.default_rng([1 + 2 * args.other_weeks, 9])
     if args.quick:
         truth, day = simulated_traffic(), 24
     else:

@@ -49,7 +49,9 @@ class Calibration:
         weights: np.ndarray,
         settings: Settings,
         floor: float,
+        alike: float = 1,
     ) -> "Calibration":
+        """The cells of a gap share their luck, so `alike` of them are worth only one."""
         tail, misses = (1 - settings.interval) / 2, truth - cells.mean
         if len(truth) < FEWEST_CELLS:
             return cls(np.tile([-2, 2], (CLASSES, 1)) * NormalDist().inv_cdf(1 - tail), 0, floor)
@@ -59,7 +61,8 @@ class Calibration:
         free = _enough(truth > floor, np.ones(len(truth), bool))
         for each in range(CLASSES):
             pool = _enough(classes == each, free)
-            level = max(tail - 1 / np.count_nonzero(pool), 0)
+            count = np.count_nonzero(pool)
+            level = max(tail - min((tail * (alike - 1) / count) ** 0.5, tail / 4) - 1 / count, 0)
             levels = np.array([level, 1 - level - 1e-9])
             reach.append(weighted_quantiles(errors[pool], weights[pool], levels))
         lean = expectile_multiple(misses, cells.spread, weights, settings.expectile)

@@ -47,7 +47,7 @@ def learn_totals(
     held, cells, heard = _tried([t for own in trials for t in own], sums, sensors, traits.signed)
     cells = Corrected._make(part[heard] for part in cells)
     scored = held.truth[heard], held.weight[heard]
-    calibration = Calibration.of(cells, *scored, traits.settings, table.floor)
+    calibration = Calibration.of(cells, *scored, traits.settings, table.floor, _gap_length(held))
     guess = np.array([held.value, held.lower, held.upper])
     guess[:, heard] = calibration(cells)
     used, accuracy = bool((sensors.gain > 0).any()), method.accuracy
@@ -68,6 +68,12 @@ def learn_totals(
     return TotalsLesson(
         correction, MethodWithTotals(**vars(method), totals=effect), table, readings
     )
+
+
+def _gap_length(held: HeldOut) -> float:
+    """The mean length of the trial's gaps, by weight."""
+    places = held.series.astype(np.int64) * (int(held.slot.max(initial=0)) + 2) + held.slot
+    return max(held.weight.sum() / (held.weight[~np.isin(places - 1, places)].sum() + 1e-30), 1)
 
 
 def _cost(held: HeldOut, value: np.ndarray, expectile: float) -> float:

@@ -17,7 +17,7 @@ PASSES = 5
 TINY = np.float32(1e-30)
 # Much of a large series' error is shared with the others, and so says little of whose it is.
 SPREAD_POWER = 0.8
-CORE = 0.35  # of a cell's variance, without the tails
+CORE = 0.5  # of a cell's variance, without the tails
 AT_FIRST = 4  # times that, so that a burst goes to the cells before it is taken for noise
 FREEDOM = 3  # Student's degrees of freedom, of the cells' errors
 NOISE_FREEDOM = 40

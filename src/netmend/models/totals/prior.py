@@ -15,8 +15,9 @@ from netmend.status import Status
 USUAL_PERIOD = 96  # slots that count as a day in data with no cycle
 PHASES = 12  # parts of a day
 MEMORY_DAYS = 5
+HINDSIGHT = 0.1  # the weight of later days, which a gap at the end lacks but its trial has
 # Days from a measurement at which a series' habit counts as much as the fill: centre and spread.
-HALF_WAY = (0.2, 0.5)
+HALF_WAY = (0.25, 0.5)
 DOUBT = 0.5  # of its size, for a value that is suspect or was left empty
 
 
@@ -97,7 +98,7 @@ def _habits(
     def nearby(cells: np.ndarray) -> np.ndarray:
         sums = np.zeros((len(values), days * phases))
         sums[:, : len(starts)] = np.add.reduceat(cells, starts, axis=1, dtype=np.float64)
-        return _decayed(sums.reshape(-1, days, phases), np.exp(-1 / MEMORY_DAYS))
+        return _decayed(sums.reshape(-1, days, phases), np.exp(-1 / MEMORY_DAYS), HINDSIGHT)
 
     counts = nearby(measured)
     daily = counts.sum(axis=2, keepdims=True) + 1e-300
@@ -111,7 +112,7 @@ def _habits(
 
 
 @kernel
-def _decayed(sums: np.ndarray, decay: float) -> np.ndarray:
+def _decayed(sums: np.ndarray, decay: float, hindsight: float) -> np.ndarray:
     """Add to each day the others, fading with their distance."""
     result, days = sums.copy(), sums.shape[1]
     for series in range(len(sums)):
@@ -121,7 +122,7 @@ def _decayed(sums: np.ndarray, decay: float) -> np.ndarray:
                 earlier = decay * (earlier + sums[series, day - 1, phase])
                 later = decay * (later + sums[series, days - day, phase])
                 result[series, day, phase] += earlier
-                result[series, days - day - 1, phase] += later
+                result[series, days - day - 1, phase] += hindsight * later
     return result
 
 
