@@ -52,6 +52,13 @@ def test_corrupt_values_are_soon_forgotten(corrupt, others):
     assert (after[:, 3] < 2 * usual()[:, 3]).all()
 
 
+def test_a_large_series_may_join_a_small_one():
+    stream = Stream()
+    stream.update({"small": 5.0})
+    assert stream.update({"small": 5.0, "large": 1e9}).status["large"] == "measured"
+    assert stream.update({"small": 5.0}).values["large"] == pytest.approx(1e9, rel=0.3)
+
+
 def test_a_link_that_idles_for_a_while_keeps_its_past():
     stream = Stream(period=24)
     for t, slot in enumerate(TRUTH[:300] * 1e6):

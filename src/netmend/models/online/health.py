@@ -23,7 +23,10 @@ GAP_DECAY = 0.98
 
 
 class SeriesHealth:
-    def __init__(self) -> None:
+    """With `any_size`, a series' first value is no outlier, however far above the others."""
+
+    def __init__(self, any_size: bool) -> None:
+        self.any_size = any_size
         self.records = np.zeros((FIELDS, 0))
         # The smallest change seen in any series: 1 for counts, where 1 after many 0s is no news.
         self.resolution = 0.0
@@ -39,7 +42,7 @@ class SeriesHealth:
     def note(self, now: int, rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Record a slot's measurements. Marks the outliers, and those that begin a new scale."""
         outliers, rescaled, self.resolution = _note(
-            self.records, now, rows, values, self.resolution
+            self.records, now, rows, values, self.resolution, self.any_size
         )
         return outliers, rescaled
 
@@ -60,11 +63,16 @@ class SeriesHealth:
 
 @kernel
 def _note(
-    records: np.ndarray, now: int, rows: np.ndarray, values: np.ndarray, resolution: float
+    records: np.ndarray,
+    now: int,
+    rows: np.ndarray,
+    values: np.ndarray,
+    resolution: float,
+    any_size: bool,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     outliers, rescaled = np.zeros(len(rows), np.bool_), np.zeros(len(rows), np.bool_)
     mean_peak = records[PEAK].sum() / max(np.count_nonzero(records[COUNT]), 1)
-    top_peak = records[PEAK].max()
+    top_peak = np.inf if any_size else records[PEAK].max()
     for n, row in enumerate(rows):
         record, value = records[:, row], values[n]
         count, peak, change = record[COUNT], record[PEAK], abs(value - record[LAST])

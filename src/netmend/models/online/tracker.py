@@ -49,7 +49,8 @@ class Tracker:
         self, settings: StreamSettings, model: OnlineModel, mortal: bool, capped: bool
     ) -> None:
         self.settings, self.model = settings, model
-        self.health = SeriesHealth()
+        # CP shares its factors among the series, so there one corrupt value would reach them all.
+        self.health = SeriesHealth(any_size=settings.blended)
         self.deviations = NormalDist().inv_cdf(0.5 + settings.interval / 2)
         self.mortal, self.capped = mortal, capped
         self.tops, self.ceilings = np.zeros((0, TOP_FIELDS)), np.zeros(0)
