@@ -48,7 +48,7 @@ def survey_totals(
         most = -np.partition(-np.nan_to_num(misses), len(slots) // 50, axis=1)[:, len(slots) // 50]
         misses = np.nansum(np.minimum(misses, most[:, None]), axis=1)
         differences = np.where(usable, misses / sizes, sizes > 1e-200)
-        erratic = (differences > WORTH_NAMING) & ((misses > doubts.sum(axis=1) / 2) | ~usable)
+        erratic = (differences > WORTH_NAMING) & ((misses > doubts.sum(axis=1)) | ~usable)
         bad = erratic & (differences > FAR_OFF) | exposed & (erratic | odd)
         bad &= differences >= differences[bad & ~dropped].max(initial=0) / 2
         for source in range(len(members.spans)):
