@@ -102,6 +102,12 @@ def test_lost_and_false_readings_are_passed_over():
     assert near_usual(filled := fill(totals), 1.5) and not effect(filled).disagreeing
 
 
+def test_a_corrupt_measurement_spoils_no_gap():
+    observed = OBSERVED.copy()
+    observed[4, 2, 70] = 1e12
+    assert near_usual(fill(observed=observed), 1.3)
+
+
 def test_totals_stamped_late_are_moved():
     filled = fill(np.roll(TOTALS, 1, axis=1))
     assert near_usual(filled) and "stamped 1 slot later" in str(filled.summary)

@@ -74,6 +74,8 @@ class TotalsReader:
             options |= {name: getattr(self.reading, name) for name in INHERITED}
         elif given.weights is None:
             raise NetmendError("an array has no labels; pass `netmend.Totals(values, weights)`")
+        elif getattr(values, "ndim", None) == 1:
+            values = np.atleast_2d(values)
         reading = as_reading(options | given.options)
         if reading.counter is not None or hasattr(values, "selector"):
             return as_dataset(values, reading)

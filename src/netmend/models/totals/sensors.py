@@ -16,7 +16,7 @@ ALIKE_SLOTS = 12  # errors last, so this many slots tell no more than one
 MOST_SLOTS = 1000  # to learn the noise from
 VAGUE = 0.15  # a gain in more doubt than this is no evidence of another unit
 TOGETHER = 0.45  # the doubt in a slope, for each share of its total that is never measured
-GIANT = 2
+GIANT = 2  # times what a total has to spare is the doubt in its unmeasured series
 SHARED = 1.5  # series err together, so a sum's variance is this many times the sum of theirs
 
 
@@ -59,7 +59,7 @@ class Sensors(NamedTuple):
 
 def learn_sensors(comparison: Comparison, sources: np.ndarray) -> Sensors:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        if not comparison.unseen_variance.any():
+        if not comparison.unseen_variance.any() or comparison.readings.shape[1] < 2:
             gain, doubt, usual = _pooled(*_by_level(comparison), sources)
             return Sensors(gain, _noises(comparison, gain), usual, doubt)
         level = _by_level(_with_unseen_free(comparison, np.full(len(sources), np.nan)))

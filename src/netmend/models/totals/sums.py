@@ -7,7 +7,9 @@ import numpy as np
 from netmend.compute.jit import kernel
 from netmend.compute.rows import Rows
 from netmend.errors import NetmendError
+from netmend.models.statistics import row_quantiles
 
+STILL_BUSY = 0.1  # of its usual reading, for a total whose series have not all retired
 MOST_TOTALS = 2000  # the work in a slot grows with the cube of their number
 
 
@@ -59,6 +61,29 @@ class Sums(NamedTuple):
 
     members: Membership
     readings: np.ndarray
+
+    def lengthened(self, lifespans: np.ndarray) -> np.ndarray:
+        """Where all of a total's series fall silent and yet it reads on, an exporter has failed:
+        they have not retired. Likewise before they begin. `lifespans` has shape (2, series)."""
+        slots = self.readings.shape[1]
+        stops = self._stops(lifespans[1], self.readings, lifespans[0] < lifespans[1])
+        firsts = self._stops(
+            slots - lifespans[0], self.readings[:, ::-1], lifespans[0] < lifespans[1]
+        )
+        return np.array([slots - firsts, stops])
+
+    def _stops(self, stops: np.ndarray, readings: np.ndarray, lived: np.ndarray) -> np.ndarray:
+        shares, longer = self.members.only(lived).shares, stops.copy()
+        owners, lasts = shares.owners(), np.zeros(len(readings), int)
+        np.maximum.at(lasts, shares.columns, stops[owners])
+        for total in np.flatnonzero((lasts > 0) & (lasts < readings.shape[1])):
+            sizes, last = np.abs(readings[total]), lasts[total]
+            usual = np.nan_to_num(row_quantiles(sizes[None, :last], 0.5)[0], nan=np.inf)
+            if len(busy := np.flatnonzero(sizes[last:] > STILL_BUSY * usual)) > 2:
+                series = owners[shares.columns == total]
+                series = series[stops[series] >= last - len(busy) // 2]
+                longer[series] = np.maximum(longer[series], last + busy[-1] + 1)
+        return longer
 
 
 def check_count(totals: int) -> None:
