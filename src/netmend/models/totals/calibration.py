@@ -29,7 +29,7 @@ class Corrected(NamedTuple):
     def classes(self) -> np.ndarray:
         narrowing = sum(self.spread > edge * self.before for edge in NARROWING)
         width = sum(self.spread > edge * np.abs(self.mean) for edge in WIDTH)
-        return narrowing * (len(WIDTH) + 1) + width
+        return np.asarray(narrowing * (len(WIDTH) + 1) + width)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ class FillTraits:
             lean = trial.weight @ (trial.value - trial.truth) / width * _deviations(settings)
         else:
             errors = np.array([NormalDist().inv_cdf((n + 0.5) / 200) for n in range(200)])
-            lean = expectile_multiple(errors, *np.ones((2, len(errors))), settings.expectile)
+            ones = np.ones(len(errors))
+            lean = expectile_multiple(errors, ones, ones, settings.expectile)
         return cls(settings, signed, float(lean))
 
     def prior(self, estimate: Estimate, start: int) -> Prior:

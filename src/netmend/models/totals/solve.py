@@ -178,7 +178,7 @@ def _precisions(
 
 
 @inlined
-def _any(variance: np.ndarray, series: int, slot: int) -> bool:
+def _any(variance: np.ndarray, series: int, slot: int) -> np.bool_:
     total = ZERO
     for lane in range(WIDTH):
         total += variance[series, slot + lane]

@@ -35,7 +35,7 @@ class Labels(NamedTuple):
             np.array(list(map(as_text, mode.labels)), object)[indices]
             for mode, indices in zip(dataset.modes, dataset.keys.T, strict=False)
         ]
-        rows = list(zip(*columns, strict=True)) if columns else [()]
+        rows: list[Row] = [*zip(*columns, strict=True)] if columns else [()]
         return cls(tuple(mode.name for mode in dataset.modes), rows)
 
     @classmethod
@@ -73,7 +73,7 @@ class Index:
 
     def require(self, rows: Sequence[Row], what: str, where: str, remedy: str) -> np.ndarray:
         if ((numbers := self.find(rows)) < 0).any():
-            unknown = dict.fromkeys(shown(rows[n]) for n in np.flatnonzero(numbers < 0))
+            unknown = dict.fromkeys(shown(rows[n]) for n in np.flatnonzero(numbers < 0).tolist())
             error = UnknownLabels(
                 f"{what} {listed(list(unknown), 4)} match{'es' * (len(unknown) == 1)} nothing in "
                 f"{where}, which has {listed(list(map(shown, self.rows)), 4)}; {remedy}"
