@@ -89,6 +89,16 @@ def test_paths_and_a_topology_agree(tmp_path):
     assert error(by_paths, TRUTH, OBSERVED) < 0.8 * error(values(INGRESS), TRUTH, OBSERVED)
 
 
+@pytest.mark.parametrize("edge", [np.s_[:48], np.s_[-48:]])
+def test_a_total_that_reads_on_tells_a_failed_exporter_from_a_retired_router(edge):
+    truth, observed = TRUTH.copy(), TRUTH.copy()
+    truth[2, :, edge], observed[1:3, :, edge] = 0, np.nan
+    totals = as_table(networks.totals_of(truth)[:NODES], ["origin"])
+    table = as_table(observed, ["origin", "destination"])
+    filled = as_array(netmend.fill(table, totals=totals).values)
+    assert error(filled[1], truth[1], observed[1]) < 0.2 and np.isnan(filled[2, :, edge]).all()
+
+
 def test_each_value_column_takes_its_namesake():
     data = DATA.select("time", "origin", "destination", bytes="value", packets=pl.col("value") / 9)
     summary = netmend.fill(data, totals=INGRESS.rename({"value": "packets"})).summary

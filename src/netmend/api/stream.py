@@ -19,9 +19,10 @@ from netmend.models.result import Estimate, Method
 from netmend.parsing.durations import parse_duration
 from netmend.parsing.options import Names, Reading, listed
 from netmend.run.live.core import Core, StreamCounts
-from netmend.run.live.forms import Form, Slot, SlotLayout, as_slot
+from netmend.run.live.forms import SlotLayout, as_slot
 from netmend.run.live.history import history_form, replay
 from netmend.run.live.limits import StreamLimits
+from netmend.run.live.slot import Form, Slot
 from netmend.run.live.totals import StreamTotals
 from netmend.slots.dataset import Dataset, Measure, Mended, Mode, TimeAxis
 from netmend.slots.lengths import Length, in_slots

@@ -25,8 +25,9 @@ def fill_dataset(dataset: Dataset, order: Order) -> Outcome:
             raise NetmendError(f"column {name!r} has no measured value; leave it out with --values")
         measures[name] = measure = replace(measure, shown=Shown.of(measure.values, name))
         if measure.lifespans is not None:
-            lifespans = finishing.lifespans(dataset, measure.lifespans)
-            fit_to_rank &= finishing.fits_a_bill(dataset, measure.lifespans)
+            lives = sums[name].lengthened(measure.lifespans) if name in sums else measure.lifespans
+            lifespans = finishing.lifespans(dataset, lives)
+            fit_to_rank &= finishing.fits_a_bill(dataset, lives)
             if not np.array_equal(lifespans, measure.lifespans):
                 measures[name] = living(measure, lifespans)
     chunk = finishing.prepare(replace(dataset, measures=measures, notes=dataset.notes + notes))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 
-class Stop(BaseException):
+class Stopping(BaseException):
     """No `Exception`, so that no library takes it for a failed request."""
 
 
@@ -19,7 +19,7 @@ class Shutdown:
         """SIGTERM or SIGINT ends the block, with no error."""
         before = {n: signal.signal(n, self._handle) for n in (signal.SIGTERM, signal.SIGINT)}
         try:
-            with suppress(Stop):
+            with suppress(Stopping):
                 yield
         finally:
             for number, handler in before.items():
@@ -34,9 +34,9 @@ class Shutdown:
         finally:
             self._busy = False
         if self.signal:
-            raise Stop
+            raise Stopping
 
     def _handle(self, number: int, _: object) -> None:
         first, self.signal = not self.signal, number
         if first and not self._busy:
-            raise Stop
+            raise Stopping

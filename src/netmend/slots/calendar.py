@@ -9,14 +9,14 @@ from netmend.parsing.stamps import Stamps
 
 
 @dataclass(frozen=True)
-class Calendar:
+class WallClock:
     """Counts local time. With `months`, each lasts `MONTH`, and begins `shift` ticks in."""
 
     months: bool = False
     shift: int = 0
 
     @classmethod
-    def of(cls, stamps: Stamps, step: int, binned: bool) -> "Calendar | None":
+    def of(cls, stamps: Stamps, step: int, binned: bool) -> "WallClock | None":
         """None where slots of this `step` all have one length."""
         if not stamps.clock or step < DAY:
             return None

@@ -9,7 +9,7 @@ from netmend.errors import NetmendError
 from netmend.parsing.durations import MONTH, parse_duration
 from netmend.parsing.options import Reading
 from netmend.parsing.stamps import Stamps
-from netmend.slots.calendar import Calendar
+from netmend.slots.calendar import WallClock
 from netmend.slots.steps import BILLING_STEP, find_counter_step, find_step, is_round
 
 FIRST_POLLS = 3  # These fix the grid's phase, so that a stream finds the same one as a file.
@@ -29,7 +29,7 @@ class Grid:
     step: int
     poll: int
     binned: bool = False
-    calendar: Calendar | None = None
+    calendar: WallClock | None = None
 
     @classmethod
     def of(cls, stamps: Stamps, series: np.ndarray, reading: Reading) -> "Grid":
@@ -42,7 +42,7 @@ class Grid:
         if reading.step is not None:
             step = parse_duration(reading.step)
         binned = step is not None and (poll is None or step > 1.25 * poll)
-        calendar = Calendar.of(stamps, step or MONTH, binned)
+        calendar = WallClock.of(stamps, step or MONTH, binned)
         ticks = calendar.even(stamps.ticks, stamps) if calendar else stamps.ticks
         if calendar and calendar.months and not binned:
             step = poll = MONTH * int(

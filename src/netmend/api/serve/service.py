@@ -14,7 +14,7 @@ from netmend.api.serve.survey import survey
 from netmend.errors import NetmendError, check_whole
 from netmend.parsing.durations import SECOND, parse_duration, show_duration
 from netmend.parsing.options import Reading, listed
-from netmend.run.shutdown import Shutdown, Stop
+from netmend.run.shutdown import Shutdown, Stopping
 from netmend.sinks.exposition import Exporter
 from netmend.sinks.openmetrics import metric_name
 from netmend.sources.prometheus.client import Unavailable
@@ -67,7 +67,7 @@ class Service:
             log.info("Serving %s at %s, in slots of %s.", self.name, url, show_duration(self.step))
             try:
                 self._loop()
-            except Stop:
+            except Stopping:
                 self.save()
 
     def poll(self, until: int) -> None:

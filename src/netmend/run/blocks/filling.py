@@ -52,6 +52,8 @@ def fill_source(
         )
         _refuse_empty(shelf, job)
         lives = [_lifespans(own, outline, slots) for own in facts]
+        for n, name in zip(range(len(lives)), outline.measures, strict=False):
+            lives[n] = sums[name].lengthened(lives[n]) if name in sums else lives[n]
         fit_to_rank = settings.expectile == 0.5 and all(
             finishing.fits_a_bill(outline, x) for x in lives
         )
@@ -80,9 +82,9 @@ def fill_source(
             else None
         )
         counts = _fill(shelf, job, shared, learned, totals, facts, window, destination, kept)
-    members = {
+    members = outline.measures | {
         name: replace(outline.measures[name], off_grid=own.off_grid)
-        for name, own in zip(names, facts, strict=True)
+        for name, own in zip(names, facts, strict=False)
     }
     outcome = Outcome(
         mended := Mended(written, {}) if kept is None else kept.mended(),

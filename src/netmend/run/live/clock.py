@@ -15,7 +15,7 @@ MAX_JUMP = 1_000_000  # Slots.
 
 
 @dataclass
-class Clock:
+class SlotClock:
     """The latest slot has the number `slot` and the time `tick`. Later ones are `step` apart.
 
     Until the step is settled, `early` holds the times so far, and every later time is a new slot.

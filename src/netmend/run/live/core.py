@@ -12,7 +12,7 @@ from netmend.models.online.settings import StreamSettings
 from netmend.models.online.tracker import Tracker, check_series_count
 from netmend.models.result import Estimate
 from netmend.run.live.checkpoint import read_checkpoint, write_checkpoint
-from netmend.run.live.clock import Clock
+from netmend.run.live.clock import SlotClock
 from netmend.run.live.names import Names, picked
 from netmend.run.live.roster import Roster
 from netmend.storage import PathLike
@@ -38,7 +38,7 @@ class Core:
 
     def __init__(self, settings: StreamSettings, step: int | None = None) -> None:
         self.settings = settings
-        self.clock = Clock(step)
+        self.clock = SlotClock(step)
         self.roster = Roster()
         self.shape: tuple[int, ...] | None = None
         self.joint: JointTracker | None = None

@@ -3,44 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from netmend.cells import as_floats
 from netmend.errors import NetmendError
 from netmend.parsing.options import Reading
-from netmend.run.live.names import Names
 from netmend.run.live.roster import Lineup
+from netmend.run.live.slot import Form, Slot
 from netmend.slots.dataset import Dataset, Matrices
 from netmend.sources.arrays import ArrayLayout, libraries_of
 from netmend.status import WORDS
-
-
-@dataclass(frozen=True)
-class Form:
-    """How a slot was given, so that results can be given in the same way.
-
-    `kind` is array, masked, dict, series, xarray, pandas or polars. `keys` names the modes.
-    """
-
-    kind: str
-    keys: tuple[Any, ...] = ()
-    time: str = "time"
-    columns: tuple[str, ...] = ()
-    wide: bool = False
-    index: tuple[str, ...] = ()  # The columns that pandas had in its index.
-
-
-class Slot(NamedTuple):
-    """`values` has one column for each of `measures`. An array has no names and keeps its shape."""
-
-    form: Form
-    names: Names | None
-    values: np.ndarray
-    measures: tuple[str, ...] | None = None
-    time: Any = None
-    stamp: Any = None  # A table's time, as a column of one row.
 
 
 def as_slot(data: Any, reading: Reading, last: Form) -> Slot:

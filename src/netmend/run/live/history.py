@@ -6,7 +6,7 @@ import numpy as np
 
 from netmend import progress
 from netmend.run.live.core import Core
-from netmend.run.live.forms import Form
+from netmend.run.live.slot import Form
 from netmend.slots.dataset import Dataset
 from netmend.sources.arrays import ArrayLayout
 

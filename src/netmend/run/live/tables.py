@@ -10,9 +10,9 @@ from netmend.errors import NetmendError
 from netmend.parsing.columns import as_column, as_labels, data_columns, encode
 from netmend.parsing.numbers import parse_numbers
 from netmend.parsing.options import Reading, as_names
-from netmend.run.live.forms import Form, Slot
 from netmend.run.live.names import Coded, Names, numbered
 from netmend.run.live.roster import Lineup
+from netmend.run.live.slot import Form, Slot
 from netmend.slots.dataset import Dataset, Matrices
 from netmend.sources.long import LongLayout, key_columns
 from netmend.sources.roles import Roles, find_roles, has_time

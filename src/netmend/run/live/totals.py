@@ -16,8 +16,9 @@ from netmend.models.totals.live import SAVED, LiveTotals
 from netmend.models.totals.sums import Sums
 from netmend.parsing.options import Reading, as_names
 from netmend.run.live.core import Core
-from netmend.run.live.forms import Form, Slot, as_slot
+from netmend.run.live.forms import as_slot
 from netmend.run.live.names import listed_names
+from netmend.run.live.slot import Form, Slot
 from netmend.sources.arrays import mode_names
 from netmend.sources.totals.given import Totals, as_totals
 from netmend.sources.totals.match import Match, by_weights, columns_summed, membership

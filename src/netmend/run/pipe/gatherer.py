@@ -16,7 +16,7 @@ from netmend.parsing.options import listed
 from netmend.parsing.stamps import parse_stamps
 from netmend.run.pipe.register import Register
 from netmend.run.pipe.schema import Contradiction, Schema
-from netmend.run.pipe.watermark import FAR, MOST_WAIT, Verdict, Watermark
+from netmend.run.pipe.watermark import FAR, MOST_WAIT, Arrival, Watermark
 from netmend.slots.backlog import Backlog
 from netmend.slots.labels import NEVER
 from netmend.slots.samples import Samples, Slotted
@@ -95,15 +95,15 @@ class Gatherer:
                 yield from self._close(mark.closed)
                 start = first
             leapt = [own for own in mark.doubted if mark.was_leapt(own)]
-            verdict = mark.see(slot)
-            if verdict is Verdict.LATE:
+            arrival = mark.see(slot)
+            if arrival is Arrival.LATE:
                 kept[first:stop] = False
                 self.tally["late"] += (stop - first) // self.width
-            if leapt and verdict is not Verdict.REWIND and leapt[0] not in mark.doubted:
+            if leapt and arrival is not Arrival.REWIND and leapt[0] not in mark.doubted:
                 admit(first)
                 self._drop("late", np.isin(self.backlog.slots, leapt))
                 start = first
-            if verdict is Verdict.REWIND:
+            if arrival is Arrival.REWIND:
                 admit(first)
                 start = first
                 self._drop("stray", self.backlog.slots > (self.watermark.front or 0) + FAR)

@@ -20,7 +20,7 @@ from netmend.run.pipe.register import Register
 from netmend.run.pipe.request import StreamRequest
 from netmend.run.pipe.schema import Schema
 from netmend.run.pipe.writer import Mark
-from netmend.slots.calendar import Calendar
+from netmend.slots.calendar import WallClock
 from netmend.slots.grid import Grid
 from netmend.sources.roles import Roles
 from netmend.status import WORDS
@@ -103,7 +103,7 @@ def _schema_keys(schema: Schema) -> dict[str, Any]:
 
 
 def _schema(own: dict[str, Any], request: StreamRequest) -> Schema:
-    grid = Grid(**own["grid"], calendar=own["calendar"] and Calendar(*own["calendar"]))
+    grid = Grid(**own["grid"], calendar=own["calendar"] and WallClock(*own["calendar"]))
     reading = replace(request.finishing.reading, **own["pinned"])
     return Schema(Roles(*own["roles"]), own["columns"], grid, reading, own["dated"], own["exact"])
 

@@ -11,7 +11,7 @@ MOST_WAIT = 1440
 PATIENCE = 1000  # Slots for which a lag is remembered.
 
 
-class Verdict(Enum):
+class Arrival(Enum):
     """What to do about the rows of one slot."""
 
     KEEP = 0
@@ -41,7 +41,7 @@ class Watermark:
     leap: list[int] = field(default_factory=list)
     recent_lag: int = 0
 
-    def see(self, slot: int) -> Verdict:
+    def see(self, slot: int) -> Arrival:
         if self.front is None or slot > self.front + 1 or self.was_leapt(slot):
             return self._doubt(slot)
         late = self.closed is not None and slot < self.closed
@@ -50,7 +50,7 @@ class Watermark:
         self._learn_lag(self.front - slot, slot)
         if slot > self.front:
             self._advance(slot)
-        return Verdict.LATE if late else Verdict.KEEP
+        return Arrival.LATE if late else Arrival.KEEP
 
     def was_leapt(self, slot: int) -> bool:
         """Whether this slot is closed only because the front leapt over it."""
@@ -60,7 +60,7 @@ class Watermark:
             bool(self.leap) and self.leap[0] < slot < self.leap[1]
         )
 
-    def _doubt(self, slot: int) -> Verdict:
+    def _doubt(self, slot: int) -> Arrival:
         """A time far from the front is believed once the rows after it go on from there."""
         back = self.front is not None and slot < self.front
         alike = [
@@ -68,9 +68,9 @@ class Watermark:
         ]
         self.doubted = slots = sorted({*alike, slot})
         if len(slots) < 2:
-            return Verdict.KEEP
+            return Arrival.KEEP
         if self.front is not None and abs(slots[-2] - self.front) > FAR and len(slots) < 4:
-            return Verdict.KEEP
+            return Arrival.KEEP
         front = slots[-1] if slots[-1] == slots[-2] + 1 else slots[-2]
         self.doubted, near = (
             [own for own in slots if own > front],
@@ -79,13 +79,13 @@ class Watermark:
         if back:
             self.front, self.closed, self.leap = front, near, []
             self.first = min(near, self.first or 0)
-            return Verdict.REWIND
+            return Arrival.REWIND
         if self.front is None:
             self.first = near
         elif near - self.front > 1:
             self.leap = [self.front, near]
         self._advance(front)
-        return Verdict.KEEP
+        return Arrival.KEEP
 
     def _learn_lag(self, lag: int, slot: int) -> None:
         if self.fixed or lag > MOST_WAIT:
