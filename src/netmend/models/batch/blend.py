@@ -9,7 +9,7 @@ import numpy as np
 from netmend.compute.threads import thread_map
 from netmend.models.batch.evidence import ONE_SIDED, TILE, Clues
 from netmend.models.batch.gate import Gate, Opinion, trained
-from netmend.models.batch.stacking import scatter, stack
+from netmend.models.batch.stacking import scatter, separate_times, stack
 from netmend.models.batch.trials import Trial
 from netmend.models.error_table import error_class
 from netmend.models.settings import Settings
@@ -21,7 +21,6 @@ ENSEMBLE_BONUS = 0.1  # trust is measured on one network, and the mean of two de
 FEW_GAPS = 20  # separate times: a network that has learned from this many is trusted half
 SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
 FEWEST_IN_CLASS = 200
-KINDS = ONE_SIDED + 1
 ERROR_CLASSES = 8
 ERROR_LEVELS = (np.arange(1024) + 0.5) / 1024
 
@@ -63,24 +62,24 @@ NO_GROWTH = Growth()
 
 @dataclass(frozen=True)
 class Blend:
-    """With no gates it interpolates.
+    """With no gate it interpolates.
 
     The networks are followed away from the stack as far as `trust`, by the width of their bounds,
     and `experience`, by kind of cell, allow. Intervals are scaled by kind, by the size of the fill
     and by series.
     """
 
-    gates: tuple[Gate, ...]
+    gate: Gate | None
     settings: Settings
     trust: Steps = ALWAYS_ONE
     experience: Steps = ALWAYS_ONE
     stretches: tuple[Steps, Steps, Steps] = (ALWAYS_ONE, ALWAYS_ONE, ALWAYS_ONE)
     growth: Growth = NO_GROWTH
+    shortfall: float = 0.0
     lean: float = 0.0
 
     def __call__(self, clues: Clues, series: np.ndarray) -> Guess:
-        opinions = [gate(clues) for gate in self.gates] or [self.plain(clues)]
-        return self.guess(clues, series, Opinion(*np.mean(opinions, axis=0)))
+        return self.guess(clues, series, (self.gate or self.plain)(clues))
 
     def plain(self, clues: Clues) -> Opinion:
         unit = scatter(clues.candidates, clues)
@@ -88,8 +87,10 @@ class Blend:
         return Opinion(clues.plain[0], clues.plain[0], width, width, unit)
 
     def guess(self, clues: Clues, series: np.ndarray, opinion: Opinion) -> Guess:
-        trust = self.trust(opinion.below + opinion.above) * self.experience(clues.kind)
-        mean = np.maximum(opinion.stacked + trust * (opinion.mean - opinion.stacked), clues.floor)
+        experience = self.experience(clues.kind)
+        trust = self.trust(opinion.below + opinion.above) * experience
+        mean = opinion.stacked + trust * (opinion.mean - opinion.stacked)
+        mean = np.maximum(mean + self.shortfall * experience**2 * opinion.above, clues.floor)
         value = np.maximum(mean + self.lean * opinion.lean, clues.floor)
         stretch = self.growth(clues.distance)
         for steps, points in zip(self.stretches, (clues.kind, mean, series), strict=True):
@@ -104,14 +105,16 @@ def learn_blend(
 ) -> tuple[Blend, Guess]:
     """The blend, and its guesses at the trial cells by gates that never saw them."""
     clues, series, truth, weights = trial.clues, trial.cells.series, trial.truth, trial.weights
-    blend = Blend((), settings)
+    blend = Blend(None, settings)
     if simple:
         opinion = blend.plain(clues)
     else:
-        gates, opinion = _cross_fitted(trial, settings)
-        blend = Blend(gates, settings, _trust(trial, opinion), _experience(trial, opinion))
+        gate, opinion = _cross_fitted(trial, settings)
+        blend = Blend(gate, settings, _trust(trial, opinion), _experience(trial, opinion))
     if not len(truth):
         return blend, blend.guess(clues, series, opinion)
+    if not simple:
+        blend = replace(blend, shortfall=_shortfall(trial, blend, opinion))
     mean = blend.guess(clues, series, opinion).mean
     needed = np.maximum((truth - mean) / opinion.above, (mean - truth) / opinion.below)
     stretches, varies = [], _varies(clues)
@@ -127,14 +130,19 @@ def learn_blend(
     return replace(blend, growth=_growth(trial, mean, simple)), blend.guess(clues, series, opinion)
 
 
-def _cross_fitted(trial: Trial, settings: Settings) -> tuple[tuple[Gate, ...], Opinion]:
+def _cross_fitted(trial: Trial, settings: Settings) -> tuple[Gate, Opinion]:
     halves = [np.flatnonzero(trial.stretch % 2 == side) for side in (0, 1)]
     parts = [trial.clues.pick(half) for half in halves]
 
     def learn_half(side: int) -> tuple[Gate, np.ndarray]:
         lesson = parts[side], trial.truth[halves[side]], trial.weights[halves[side]]
         gate, other = (
-            trained(stack(*lesson), *lesson, settings, [settings.seed, 0xB1, side]),
+            trained(
+                stack(*lesson, trial.began[halves[side]]),
+                *lesson,
+                settings,
+                [settings.seed, 0xB1, side],
+            ),
             parts[1 - side],
         )
         tiles = [other.pick(slice(at, at + TILE)) for at in range(0, len(other.kind), TILE)]
@@ -143,7 +151,7 @@ def _cross_fitted(trial: Trial, settings: Settings) -> tuple[tuple[Gate, ...], O
     gates, opinions = zip(*thread_map(learn_half, (0, 1)), strict=True)
     crossed = np.empty((len(Opinion._fields), len(trial.truth)), np.float32)
     crossed[:, halves[1]], crossed[:, halves[0]] = opinions
-    return gates, Opinion(*crossed)
+    return gates[0].pooled(gates[1]), Opinion(*crossed)
 
 
 def _trust(trial: Trial, opinion: Opinion) -> Steps:
@@ -167,12 +175,17 @@ def _trust(trial: Trial, opinion: Opinion) -> Steps:
 def _experience(trial: Trial, opinion: Opinion) -> Steps:
     """Many cells in gaps at a few times teach a network those times, and little else."""
     stakes = trial.weights * (opinion.below + opinion.above).astype(float)
-    times = trial.began.max() + 1
-    table = np.bincount(trial.clues.kind * times + trial.began, stakes, KINDS * times).reshape(
-        KINDS, -1
-    )
-    count = table.sum(axis=1) ** 2 / (np.square(table).sum(axis=1) + 1e-60)
+    count = separate_times(trial.clues.kind, trial.began, stakes)
     return Steps(np.arange(ONE_SIDED), (count / (count + FEW_GAPS)).astype(np.float32))
+
+
+def _shortfall(trial: Trial, blend: Blend, opinion: Opinion) -> float:
+    """The share of the way to the upper bound that sets the total right, as far as that is sure."""
+    weights = trial.weights * blend.experience(trial.clues.kind) ** 2
+    misses = trial.truth - blend.guess(trial.clues, trial.cells.series, opinion).mean
+    missed = np.bincount(trial.stretch, weights * misses)
+    sure = max(1 - len(missed) * missed.var() / (missed.sum() ** 2 + 1e-60), 0)
+    return float(sure * missed.sum() / (trial.weights @ opinion.above))
 
 
 def _conformal(

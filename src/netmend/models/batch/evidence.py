@@ -8,11 +8,13 @@ import numpy as np
 from netmend.compute.threads import thread_map
 from netmend.models.batch.candidates import local_means
 from netmend.models.batch.estimators.models import Models
+from netmend.models.batch.estimators.shocks import Shocks
 from netmend.models.batch.panel import FAR, Panel, Spots
 
 # Spots at a time. Not a power of two, whose rows would all compete for the same cache lines.
 TILE = 3000
 LONGEST_GAP = 3000  # slots; all longer ones look alike
+TIES_REACH = 36  # slots from a measurement; an autoregression says nothing of levels farther off
 # Cells are of four kinds: by their distance from a measurement, or with none on one side.
 DISTANCES, ONE_SIDED = (3, 12), 3
 
@@ -58,6 +60,7 @@ class Evidence:
     def __init__(self, panel: Panel, models: Models) -> None:
         self.panel, self.standard = panel, (standard := models.standard)
         self.estimates, self.clocks = models.estimates(panel), models.clocks(panel)
+        self.shocks = Shocks(panel, standard) if models.joint else None
         self.jumps = np.abs(panel.jumps(panel.cells.values))
         self.roughness = panel.series_means(self.jumps)
         # One or two cells say little about roughness, so a share of the level stands in.
@@ -81,9 +84,10 @@ class Evidence:
         extras = extras.reshape(len(extras), len(panel.keys) * panel.slots).take(places, axis=1)
         completed, spreads = extras[:1], extras[1:]
         one_sided = np.maximum(near.before, near.after) >= FAR
-        if len(fitted) and len(ends := np.flatnonzero(one_sided)):
+        distance = np.minimum(near.before, near.after)
+        if len(fitted) and len(ends := np.flatnonzero(one_sided | (distance > TIES_REACH))):
             # In a trial these would be informed by what follows a forecast, so others stand in.
-            unlit = ends[self.empty[spots.slots[ends]]]
+            unlit = ends[one_sided[ends] & self.empty[spots.slots[ends]]]
             modelled[..., unlit] = modelled[0][:, unlit]
             completed[:, ends] = modelled[1, 0][ends]
         for scores in (modelled, completed):
@@ -92,7 +96,8 @@ class Evidence:
         left, right = panel.cells.values.take(near[:2])
         shares = np.array([near.right_share, *(c.right_share(spots, near) for c in self.clocks)])
         warped, level = left + shares[1:] * (right - left), standard.mean.take(series)
-        plain = np.vstack([means.values, left, right, level, warped, completed])
+        shocked = [self.shocks.interpolate(spots, near)] if self.shocks else []
+        plain = np.vstack([means.values, left, right, level, *shocked, warped, completed])
 
         # A score's worth in the values' units.
         size = np.abs(completed[0] if len(fitted) else plain[0])
@@ -103,7 +108,6 @@ class Evidence:
             [means.roughness, roughness, 0.2 * size, 20 * np.abs(right - left), spreads * worth]
         )
         least = 0.3 * means.roughness[2] + 0.05 * roughness + self.doubt.take(series)
-        distance = np.minimum(near.before, near.after)
         distances = np.minimum([near.before, near.after, distance], LONGEST_GAP)
         context = np.vstack([np.log(np.vstack([distances, spreads + 1e-3])) / 2, 2 * shares - 1])
         kind = np.where(one_sided, ONE_SIDED, sum(distance > each for each in DISTANCES))

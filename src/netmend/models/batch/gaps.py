@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netmend.models.batch.load import loss_odds
-from netmend.models.batch.panel import Panel, Spots
+from netmend.models.batch.panel import FAR, Panel, Spots
 from netmend.models.batch.panels import Panels
 from netmend.models.runs import Gaps
 
@@ -43,19 +43,23 @@ class Kinds(NamedTuple):
         (level,) = panels.series_means(lambda panel: np.abs(panel.cells.values))
         return cls(panels.on_sample(size_edges), level + 1e-9)
 
-    def at(self, panel: Panel, spots: Spots, blind: np.ndarray | int = 0) -> np.ndarray:
+    def at(
+        self, panel: Panel, spots: Spots, blind: np.ndarray | int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The kinds of the gaps that spots lie in, and a cautious size of the values there."""
         near = panel.neighbours(spots)
         before = np.minimum(near.before, spots.slots + 1)
         after = np.minimum(near.after, panel.slots - spots.slots)
+        # Gaps often follow tiny values. Spikes beside one are too few to be a kind of their own.
         around = np.abs(panel.cells.values.take(near[:2])).min(axis=0)
-        return self.of_gaps(spots.series, before + after - 1, around, blind != 0)
+        around = np.minimum(around, self.level.take(spots.series))
+        at_edge = (blind != 0) | (np.maximum(near.before, near.after) >= FAR)
+        return self.of_gaps(before + after - 1, around, at_edge), around
 
     def of_gaps(
-        self, series: np.ndarray, lengths: np.ndarray, around: np.ndarray, at_edge: np.ndarray | int
+        self, lengths: np.ndarray, sizes: np.ndarray, at_edge: np.ndarray | int
     ) -> np.ndarray:
-        # Gaps often follow tiny values. Spikes beside one are too few to be a kind of their own.
-        size = np.searchsorted(self.size_edges, np.minimum(around, self.level.take(series)))
-        size = np.where(at_edge, len(SIZES) + 1, size)
+        size = np.where(at_edge, len(SIZES) + 1, np.searchsorted(self.size_edges, sizes))
         return size * LENGTHS + length_kind(lengths)
 
 
@@ -66,7 +70,7 @@ class Pattern:
         self.panel, self.period = panel, period or panel.slots
         gaps = Gaps.of(wanted & (panel.counts > 0)[:, None])
         firsts = Spots(gaps.series.astype(np.int32), gaps.starts.astype(np.int32))
-        self.demand = counted(kinds.at(panel, firsts), gaps.lengths)
+        self.demand = demand_of(*kinds.at(panel, firsts), gaps.lengths)
         whole = _too_long_for_chance(gaps, panel) | _shared(gaps, panel)
         rota = _on_a_rota(gaps, panel)
         self.regular, whole = rota.any(), whole & ~rota
@@ -75,10 +79,12 @@ class Pattern:
         self.level = kinds.level
         self.odds = None if self.regular else loss_odds(panel, gaps.pick(gaps.lengths < 8))
 
-    def hide(self, rng: np.random.Generator, share: float, part: float = 1) -> np.ndarray:
+    def hide(
+        self, rng: np.random.Generator, share: float, part: float = 1, fold: int = 0
+    ) -> np.ndarray:
         """About a `share` of the panel's cells, or less if these gaps are only a `part` of all."""
         panel = self.panel
-        hidden = self._scattered(rng, share * max(part * (1 - self.share), 0.05))
+        hidden = self._scattered(rng, share * max(part * (1 - self.share), 0.05), fold)
         places = _places(panel)
         rate = copy_rate(self.outages, share * part * self.share, self.level, panel.slots)
         copies = copies_of(self.outages, panel.slots, rate, places, rng)
@@ -86,10 +92,15 @@ class Pattern:
         emptied = panel.series_means(hidden) == 1
         return hidden & ~emptied[panel.spots.series]
 
-    def _scattered(self, rng: np.random.Generator, rate: float) -> np.ndarray:
+    def _scattered(self, rng: np.random.Generator, rate: float, fold: int) -> np.ndarray:
         if not self.regular:
             chances = rate if self.odds is None else rate * self.odds / self.odds.mean()
             return rng.random(self.panel.size, np.float32) < chances
+        panel = self.panel
+        if fold % 2 and np.count_nonzero(np.bincount(panel.spots.slots)) > panel.slots / 2:
+            # Series that take turns are never measured together. Nor are they on twice the rota.
+            firsts = panel.cells.starts[:-1] + rng.integers(2, size=len(panel.keys))
+            return (np.arange(panel.size) - panel.cells.spread(firsts)) % 2 == 0
         # On a rota a series always misses the same times of day, and so do those polled with it.
         phases = self.panel.spots.slots % self.period
         used = rng.permutation(np.flatnonzero(np.bincount(phases)))
@@ -114,7 +125,7 @@ def copies_of(
 ) -> Iterator[Gaps]:
     """The gaps moved to other times, each `rate` times on average."""
     (series, starts, lengths), copies = gaps, min(int(np.ceil(rate)), 50)
-    lengths = np.minimum(lengths, max(slots // 4, 1))
+    lengths = np.minimum(lengths, max(slots // 6, 1))
     # Gaps of like place and length stay or go together, so shared ones stay shared.
     classes = length_class(lengths)
     lot = (slots >> classes) + ((starts + lengths // 2) >> (classes + 1))
@@ -145,14 +156,18 @@ def _places(panel: Panel) -> Places:
     return lambda series, slots: np.searchsorted(order, series * panel.slots + slots)
 
 
+def demand_of(kinds: np.ndarray, sizes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The cells, and the traffic, in gaps of each kind."""
+    return np.array([counted(kinds, lengths), counted(kinds, lengths * sizes)], float)
+
+
 def trial_weights(kinds: np.ndarray, real: np.ndarray) -> np.ndarray:
-    """Weights that make trial cells, in gaps of these kinds, stand for a `Pattern.demand`."""
+    """Weights that make trial cells, in gaps of these kinds, stand for the real cells of each."""
     supply, lengths = counted(kinds, None), np.arange(LENGTHS)
-    demand, apart = np.zeros(supply.shape), np.abs(lengths[:, None] - lengths)
-    # Some gaps cannot be imitated, such as those of regular sampling: the nearest stand in.
-    for size, wanted in enumerate(real):
-        distances = apart + LENGTHS * (supply[size] < FEWEST_OF_A_KIND)
-        np.add.at(demand[size], distances.argmin(axis=1), wanted)
+    # Some gaps cannot be imitated, such as those of regular sampling: nearby lengths stand in.
+    ample = np.minimum(supply, 0.02 * supply.sum(axis=1, keepdims=True)) + 1e-100
+    stand_ins = 0.3 ** np.abs(lengths[:, None] - lengths) * ample[:, None, :]
+    demand = np.einsum("sr,srt->st", real / stand_ins.sum(axis=2), stand_ins)
     overall = (demand.sum() + 1) / len(kinds)
     ratio = (demand / overall + FEWEST_OF_A_KIND) / (supply + FEWEST_OF_A_KIND)
     return np.minimum(ratio, 10).take(kinds).astype(np.float32)

@@ -16,6 +16,7 @@ CORRECTION, BELOW, ABOVE, LEAN, WEIGHTS = range(5)
 BATCH = 256
 EPOCHS = 8
 STEPS = (30, 400)
+STEP_CELLS = 80  # with many trial cells, there is a step for this many
 JITTER = 0.15
 LEAST_WEIGHT = 0.01  # that any candidate starts with
 SOFT_CORNER = 0.2  # the absolute error is rounded off within this many units
@@ -55,25 +56,36 @@ class View(NamedTuple):
         signed, sizes = features[: len(offsets)], features[len(offsets) : -len(clues.context)]
         np.divide(offsets, np.sqrt(1 + signed * (0.25 * per_unit)), out=signed)
         np.log(np.sqrt(sizes * per_unit + 0.02), out=sizes)
-        return cls(base, unit, offsets, mix + LEAST_WEIGHT, np.clip(features, -8, 8, out=features))
+        return cls(base, unit, offsets, mix + LEAST_WEIGHT, features)
 
 
 class Gate(NamedTuple):
-    """`familiar` has each feature's least and greatest value in training."""
+    """One stack, and networks that learned from it or from one like it.
+
+    `familiar` has each feature's least and greatest value in training.
+    """
 
     stack: np.ndarray
-    network: Network
+    networks: tuple[Network, ...]
     familiar: np.ndarray
 
     def __call__(self, clues: Clues) -> Opinion:
         base, unit, offsets, priors, features = View.of(clues, self.stack)
-        # Past what the trials held, the network would answer at random.
-        outputs = self.network(np.clip(features, *self.familiar, out=features))
+        # Past what the trials held, a network would answer at random.
+        np.minimum(
+            np.maximum(features, self.familiar[0], out=features), self.familiar[1], out=features
+        )
+        outputs = sum(network(features) for network in self.networks) / len(self.networks)
         mixed = _mix(outputs, offsets, priors)
         # The correction is held near the candidates: where they all agree, it vanishes.
         low, high = offsets.min(axis=0), offsets.max(axis=0)
         mean = np.clip(mixed + outputs[CORRECTION], 2 * low - high, 2 * high - low)
         return Opinion(base, base + unit * mean, *(unit * outputs[BELOW:WEIGHTS]))
+
+    def pooled(self, other: "Gate") -> "Gate":
+        ends = np.array([self.familiar, other.familiar])
+        familiar = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+        return Gate((self.stack + other.stack) / 2, self.networks + other.networks, familiar)
 
 
 def _mix(outputs: np.ndarray, offsets: np.ndarray, priors: np.ndarray) -> np.ndarray:
@@ -93,12 +105,13 @@ def trained(
     seed: list[int],
 ) -> Gate:
     rng, view = np.random.default_rng(seed), View.of(clues, stack)
+    np.clip(view.features, -8, 8, out=view.features)
     stakes = Stakes.of(view.unit, truth - view.base, weights)
     # Cells are drawn as often as they matter, and weigh that much less when drawn.
     chances = stakes.absolute + stakes.squared + 0.3 * weights / weights.mean()
     chances /= chances.mean()
     batch = int(np.clip(len(truth) // 16, 32, BATCH))
-    steps = int(np.clip(EPOCHS * len(truth) // batch, *STEPS))
+    steps = int(max(np.clip(EPOCHS * len(truth) // batch, *STEPS), len(truth) // STEP_CELLS))
     target = np.clip((truth - view.base) / view.unit, -1e4, 1e4)
     parts = [target[None], np.divide(stakes, chances), view.offsets, view.priors, view.features]
     table = np.empty((len(truth), sum(map(len, parts))), np.float32)  # a row for each cell
@@ -120,7 +133,7 @@ def trained(
     network = Network(len(view.features), WEIGHTS + len(view.offsets), rng)
     network.train(batches(), steps)
     familiar = np.array([view.features.min(axis=1), view.features.max(axis=1)])
-    return Gate(stack, network, familiar[..., None])
+    return Gate(stack, (network,), familiar[..., None])
 
 
 class _Loss:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netmend.models.batch.gaps import Kinds, copies_of, copy_rate, counted, share_of
+from netmend.models.batch.gaps import Kinds, copies_of, copy_rate, demand_of, share_of
 from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import Panels
 from netmend.models.runs import Gaps
@@ -66,7 +66,9 @@ class LongGaps:
 
     def demand(self, kinds: Kinds) -> np.ndarray:
         return sum(
-            counted(kinds.of_gaps(series, lengths, kinds.level[series], at_edge), lengths)
+            demand_of(
+                kinds.of_gaps(lengths, self.level[series], at_edge), self.level[series], lengths
+            )
             for at_edge, (series, _, lengths) in enumerate((self.gaps, self.edges))
         )
 
@@ -94,7 +96,7 @@ def _backtests(edges: Gaps, origins: np.ndarray, luck: np.ndarray, slots: int) -
     Their starts count from the edge.
     """
     room = (slots - edges.lengths)[:, None]
-    lengths = np.minimum(edges.lengths[:, None], room // 3)
+    lengths = np.minimum(edges.lengths[:, None], room // 4)
     inward = origins * lengths
     inward = np.where(inward + lengths <= 0.7 * room, inward, luck * (0.7 * room - lengths))
     starts = edges.lengths[:, None] + inward.astype(np.int64)

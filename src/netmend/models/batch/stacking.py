@@ -6,8 +6,9 @@ import numpy as np
 
 from netmend.models.batch.evidence import ONE_SIDED, Clues
 
-CELLS, STEPS, RATE = 3000, 25, 0.25
-FEWEST_OF_A_KIND = 300  # cells; with fewer, the kinds beside it lend theirs
+CELLS, STEPS, RATE = 3000, 25, 0.18
+LENT_TIMES, LENDING = 5, 0.4
+SHARPNESS = 4
 SIZE_CAP = 0.98  # the quantile of uncertainty past which a cell counts for no more
 
 
@@ -48,17 +49,28 @@ def drawn(chances: np.ndarray, count: int) -> np.ndarray:
     return np.searchsorted(ladder, (np.arange(count) + 0.5) / count * ladder[-1])
 
 
-def stack(clues: Clues, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def separate_times(kind: np.ndarray, began: np.ndarray, stakes: np.ndarray) -> np.ndarray:
+    """For each kind of cell, at how many times, in effect, its gaps began."""
+    times, kinds = int(began.max()) + 1, ONE_SIDED + 1
+    table = np.bincount(kind * np.int64(times) + began, stakes, kinds * times).reshape(kinds, -1)
+    return table.sum(axis=1) ** 2 / (np.square(table).sum(axis=1) + 1e-60)
+
+
+def stack(clues: Clues, truth: np.ndarray, weights: np.ndarray, began: np.ndarray) -> np.ndarray:
     """Weights of shape (candidates, kinds) that sum to 1, by exponentiated gradient descent."""
     candidates = clues.candidates
     unit = scatter(candidates, clues)
     stakes, found = Stakes.of(unit, truth - candidates.mean(axis=0), weights), []
-    for kind in range(ONE_SIDED + 1):
-        apart = np.abs(clues.kind - kind)
-        lent = 0.1 if np.count_nonzero(apart == 0) < FEWEST_OF_A_KIND else 0.0
-        cells = drawn(
-            (stakes.absolute + stakes.squared) * (lent ** np.arange(4)).take(apart), CELLS
-        )
+    chances = stakes.absolute + stakes.squared
+    times = separate_times(clues.kind, began, chances)
+    # A kind counts as the times that it was tried at, and a kind with few leans on those beside it.
+    chances *= (
+        np.minimum(times, LENT_TIMES) / (np.bincount(clues.kind, chances, len(times)) + 1e-30)
+    ).take(clues.kind)
+    for kind, own in enumerate(times):
+        lent = LENDING ** np.abs(np.arange(len(times)) - kind)
+        lent[kind] = max(own / LENT_TIMES, 1)
+        cells = drawn(chances * lent.take(clues.kind), CELLS)
         errors = np.clip((candidates[:, cells] - truth[cells]) / unit[cells], -30, 30)
         absolute = stakes.absolute[cells] / (stakes.absolute[cells] + stakes.squared[cells])
         found.append(_descend(errors, absolute.astype(np.float32)))
@@ -67,7 +79,7 @@ def stack(clues: Clues, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _descend(errors: np.ndarray, absolute: np.ndarray) -> np.ndarray:
     """`absolute` is the share of each cell's loss that is absolute error; the rest is squared."""
-    logits = -4 * np.log(np.abs(errors).mean(axis=1) + 1e-6)
+    logits = -SHARPNESS * np.log(np.abs(errors).mean(axis=1) + 1e-6)
     velocity = np.zeros_like(logits)
     for step in range(STEPS + 1):
         mix = np.exp(logits - logits.max())
@@ -80,7 +92,9 @@ def _descend(errors: np.ndarray, absolute: np.ndarray) -> np.ndarray:
     return mix
 
 
-def stacked_error(clues: Clues, truth: np.ndarray, weights: np.ndarray) -> float:
+def stacked_error(clues: Clues, truth: np.ndarray, weights: np.ndarray, began: np.ndarray) -> float:
     """The stack's absolute error on the cells that it is fitted to."""
-    mixed = (stack(clues, truth, weights).take(clues.kind, axis=1) * clues.candidates).sum(axis=0)
+    mixed = (stack(clues, truth, weights, began).take(clues.kind, axis=1) * clues.candidates).sum(
+        axis=0
+    )
     return float(weights @ np.abs(mixed - truth))

@@ -27,8 +27,8 @@ RUN = 16  # slots that are scored or passed over together, where there are too m
 FIT_CELLS, MOST_FITS = 600_000, 4  # models are fitted until either is reached
 FOLD_CELLS = 2_400_000  # the same for the folds, each of which is a pass over the data
 # A fold must add few gaps to those there are, or a series' relatives would be missing too often.
-ADDED_GAPS, FOLD_SHARES = 0.3, (0.05, 0.17)
-FIT_SHARE = 0.22  # the most that the folds of one fit may hide between them
+ADDED_GAPS, FOLD_SHARES = 0.2, (0.04, 0.17)
+FIT_SHARE = 0.17  # the most that the folds of one fit may hide between them
 STRETCHES = 32  # of time, given to the two halves in turn
 PRUNING_CELLS, LEAST_GAIN = 20_000, 0.003  # an optional estimator must cut the error by this share
 NEGLIGIBLE = 0.05  # models that lack only this share of the cells are not fitted again
@@ -52,7 +52,7 @@ class Trial(NamedTuple):
     weights: np.ndarray
     stretch: np.ndarray
     began: np.ndarray  # numbers the times at which the cells' gaps began
-    demand: np.ndarray  # the real gaps' cells, by length
+    demand: np.ndarray  # the real gaps' traffic, by length
 
     @property
     def truth(self) -> np.ndarray:
@@ -131,9 +131,9 @@ def trial_gaps(
 def _joined(found: list[_Gathered], demand: np.ndarray) -> Trial:
     clues, tried, kinds, starts = zip(*found, strict=True)
     cells, began = Tried(*map(np.concatenate, zip(*tried, strict=True))), np.concatenate(starts)
-    weights, stretch = trial_weights(np.concatenate(kinds), demand), _stretches(cells, began)
+    weights, stretch = trial_weights(np.concatenate(kinds), demand[0]), _stretches(cells, began)
     began = np.unique(began, return_inverse=True)[1]
-    return Trial(Clues.joined(clues), cells, weights, stretch, began, demand.sum(axis=0))
+    return Trial(Clues.joined(clues), cells, weights, stretch, began, demand[1].sum(axis=0))
 
 
 def _pruned(
@@ -143,7 +143,9 @@ def _pruned(
     trial = _joined(found, demand)
     some = slice(None, None, len(trial.truth) // PRUNING_CELLS + 1)
     clues, kept = trial.clues.pick(some), np.ones(JOINT + len(models.others), bool)
-    error = partial(stacked_error, truth=trial.truth[some], weights=trial.weights[some])
+    error = partial(
+        stacked_error, truth=trial.truth[some], weights=trial.weights[some], began=trial.began[some]
+    )
     best = error(clues) if models.others else 0
     for k in range(JOINT, len(kept)):
         kept[k] = False
@@ -190,7 +192,7 @@ def _draw(
     pattern, rng = Pattern(panel, mask, period, kinds), np.random.default_rng(seed)
     masks, tried = np.empty((len(copies), panel.size), bool), []
     for fold, (hidden, copy) in enumerate(zip(masks, copies, strict=True)):
-        hidden[:] = pattern.hide(rng, share, 1 - long.share - long.edge_share)
+        hidden[:] = pattern.hide(rng, share, 1 - long.share - long.edge_share, fold)
         blind = np.zeros(panel.size, np.int8)
         for gaps, side in zip(copy, (0, -1, 1), strict=True):
             if len(gaps.series):
@@ -217,7 +219,7 @@ def _gather(rest: Panel, tried: Tried, models: Models, kinds: Kinds) -> _Gathere
     clues = Evidence(rest, models).gather(spots, tried.blind)
     near = rest.neighbours(spots)
     starts = rest.spots.slots[near.left] + rest.start
-    return _Gathered(clues, tried, kinds.at(rest, spots, tried.blind), starts)
+    return _Gathered(clues, tried, kinds.at(rest, spots, tried.blind)[0], starts)
 
 
 def _stretches(tried: Tried, starts: np.ndarray) -> np.ndarray:

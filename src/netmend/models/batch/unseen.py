@@ -14,6 +14,7 @@ from netmend.models.statistics import expectile_multiple
 
 FOLDS = 6
 TRIAL_CELLS = 60_000
+TENSOR_CELLS, SLOT_CELLS = 600_000, 60  # the larger is enough to fit the tensor on
 TRIAL_SERIES = 10_000
 FEWEST_SERIES = 20
 CANDIDATES = 5
@@ -130,6 +131,10 @@ def learn_unseen(panel: Panel, signed: bool, settings: Settings) -> Unseen:
 def _tensor(panel: Panel, signed: bool, seed: int) -> np.ndarray:
     """A CP model of a panel alone, as series × slots."""
     panel, model = replace(panel, start=0), tensor_model(panel.keys, signed)
+    if (share := max(TENSOR_CELLS, SLOT_CELLS * panel.slots) / panel.size) < 1:
+        panel = panel.where(
+            np.random.default_rng([seed, 0x06]).random(panel.size, np.float32) < share
+        )
     return model.fitted(Whole(panel), lambda p: p.cells.values, 3, seed).during(panel)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netmend.compute.clusters import join_pairs
 from netmend.compute.jit import kernel
 from netmend.models.batch.estimators.smoothing import Terms
 
@@ -43,8 +44,7 @@ class Links(NamedTuple):
         """Single linkage up to a size; then the groups are packed, whole, into clusters."""
         if series <= largest:
             return [np.arange(series)]
-        group = np.arange(series)
-        _join(self.first, self.second, group, largest // 2)
+        group = join_pairs(self.first, self.second, series, largest // 2)
         order = np.argsort(group, kind="stable")
         ends, cuts = np.flatnonzero(np.diff(group[order], append=-1)) + 1, [0]
         while cuts[-1] < series:
@@ -59,20 +59,3 @@ def _products(rows: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.n
         for slot in range(len(a)):
             total += a[slot] * b[slot]
         out[pair] = total
-
-
-@kernel
-def _join(first: np.ndarray, second: np.ndarray, group: np.ndarray, largest: int) -> None:
-    """Union by size. `group` starts as each series' own number, and ends as its root's."""
-    size = np.ones(len(group), np.int64)
-    for pair in range(len(first)):
-        a, b = first[pair], second[pair]
-        while a != group[a] or b != group[b]:
-            a, b = group[a], group[b]
-        if a != b and size[a] + size[b] <= largest:
-            a, b = (a, b) if size[a] >= size[b] else (b, a)
-            group[b] = a
-            size[a] += size[b]
-    for series in range(len(group)):
-        while group[series] != group[group[series]]:
-            group[series] = group[group[series]]

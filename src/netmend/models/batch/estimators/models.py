@@ -43,7 +43,16 @@ class Models:
             ["group clocks"] * self.clocked,
         )
         others = [each.name for each in self.others]
-        return "interpolation", "local means", "ties", "regression", *profile, *clocks, *others
+        return (
+            "interpolation",
+            "local means",
+            "shocks",
+            "ties",
+            "regression",
+            *profile,
+            *clocks,
+            *others,
+        )
 
     def estimates(self, panel: Panel) -> Estimates:
         if not self.joint:

@@ -15,7 +15,7 @@ from netmend.models.batch.panels import Panels
 from netmend.models.cp.losses import Expectile, Poisson
 
 RANK = 16
-MANY_CELLS = 600_000  # past this a model grows less, to keep the fill quick
+MANY_CELLS = 600_000  # past this a model grows less, and later has fewer sweeps
 LENIENT = 0.6  # where low rank is what works, missed structure costs more than overfitting
 MAX_MODES = 3
 
@@ -35,7 +35,7 @@ class Decomposition:
         if not afresh:
             return replace(self, model=self.model.fitted(panels, values_of, 1, seed))
         start = LowRank(self.model.keys, self.model.fold, self.model.loss, RANK)
-        model = start.fitted(panels, values_of, 2, seed)
+        model = start.fitted(panels, values_of, 2 if panels.size < 3 * MANY_CELLS else 1, seed)
         if model.full and _keeps_up(*panels.total(partial(_sizes, model, values_of))):
             growth = 3 if panels.size < MANY_CELLS else 2
             grown = replace(model, rank=growth * RANK, strictness=LENIENT)
