@@ -23,8 +23,8 @@ def apply(
     block: Screened,
     columns: Sequence[np.ndarray],
     inactive: Sequence[np.ndarray | None],
-) -> list[tuple[Estimate, np.ndarray]]:
-    """Fill the value columns, each of shape (series, slots). Also gives the means, for percentiles.
+) -> list[Estimate]:
+    """Fill the value columns, each of shape (series, slots).
 
     `block` has their cells. The sound ones may come with a `Context`, which only informs.
     """
@@ -47,7 +47,7 @@ def _fill_column(
     number: int,
     observed: np.ndarray,
     inactive: np.ndarray | None,
-) -> tuple[Estimate, np.ndarray]:
+) -> Estimate:
     values = np.array(observed, order="C")
     (height, width), wanted = values.shape, np.isnan(values)
     rows = slice(number * height, (number + 1) * height)
@@ -55,8 +55,7 @@ def _fill_column(
     if inactive is not None:
         status[wanted & inactive] = Status.INACTIVE
         wanted &= ~inactive
-    means = values if plan.blend.settings.expectile == 0.5 else values.copy()
-    outputs = (values, values.copy(), values.copy(), means)
+    outputs = (values, values.copy(), values.copy())
 
     def fill(series: np.ndarray, guess_at: Callable[[Spots], Guess]) -> None:
         def task(area: tuple[slice, slice]) -> None:
@@ -65,7 +64,7 @@ def _fill_column(
                 tile = spots.pick(slice(at, at + TILE))
                 places = tile.series.astype(np.int64) * width + tile.slots
                 tile = Spots(tile.series + rows.start, tile.slots + block.lead)
-                guessed = plan.units.restore(np.array(guess_at(tile)), tile.series)
+                guessed = plan.units.restore(np.array(guess_at(tile)[:3]), tile.series)
                 for output, numbers in zip(outputs, guessed, strict=True):
                     output.ravel()[places] = numbers
 
@@ -87,7 +86,7 @@ def _fill_column(
         own = (rows.start <= series) & (series < rows.stop) & (slots >= 0) & (slots < width)
         places = (series[own] - rows.start).astype(np.int64) * width + slots[own]
         status.ravel()[places[status.take(places) == Status.MEASURED]] = Status.SUSPECT
-    return Estimate(*outputs[:3], status), means
+    return Estimate(*outputs, status)
 
 
 def _areas(series: int, slots: int) -> Iterator[tuple[slice, slice]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netmend.compute.threads import thread_map
-from netmend.models.batch.candidates import local_means
+from netmend.models.batch.candidates import REACHES, local_means
 from netmend.models.batch.estimators.models import Models
 from netmend.models.batch.estimators.shocks import Shocks
 from netmend.models.batch.panel import FAR, Panel, Spots
@@ -14,6 +14,8 @@ from netmend.models.batch.panel import FAR, Panel, Spots
 # Spots at a time. Not a power of two, whose rows would all compete for the same cache lines.
 TILE = 3000
 LONGEST_GAP = 3000  # slots; all longer ones look alike
+LEVEL = len(REACHES) + 2  # the row of `Clues.plain` that has the series' mean
+HEADROOM = 2.0  # no fill is more times the highest candidate that rests on nearby measurements
 TIES_REACH = 36  # slots from a measurement; an autoregression says nothing of levels farther off
 # Cells are of four kinds: by their distance from a measurement, or with none on one side.
 DISTANCES, ONE_SIDED = (3, 12), 3
@@ -33,9 +35,10 @@ class Clues(NamedTuple):
     misses: np.ndarray
     least: np.ndarray
     context: np.ndarray
-    distance: np.ndarray
+    span: np.ndarray  # up to the length of the gap, which it reaches where least is known
     kind: np.ndarray
     floor: np.ndarray
+    ceiling: np.ndarray
 
     @classmethod
     def joined(cls, parts: Sequence["Clues"]) -> "Clues":
@@ -101,7 +104,8 @@ class Evidence:
 
         # A score's worth in the values' units.
         size = np.abs(completed[0] if len(fitted) else plain[0])
-        worth = np.where(standard.signed.take(series), 1, 2 * np.sqrt(size))
+        signed = standard.signed.take(series)
+        worth = np.where(signed, 1, 2 * np.sqrt(size))
         worth *= standard.noise.take(series)
         roughness = self.roughness.take(series)
         sizes = np.vstack(
@@ -111,15 +115,9 @@ class Evidence:
         distances = np.minimum([near.before, near.after, distance], LONGEST_GAP)
         context = np.vstack([np.log(np.vstack([distances, spreads + 1e-3])) / 2, 2 * shares - 1])
         kind = np.where(one_sided, ONE_SIDED, sum(distance > each for each in DISTANCES))
-        floor = np.where(standard.signed.take(series), -np.inf, np.float32(0))
-        return Clues(
-            plain,
-            modelled,
-            sizes,
-            means.misses * worth,
-            least,
-            context,
-            distance,
-            kind.astype(np.int8),
-            floor,
-        )
+        span = np.where(one_sided, distance, 2 * distance)
+        nearby = np.vstack([plain[:2], left, right, *modelled[:, ::2]]).max(axis=0)
+        floor = np.where(signed, -np.inf, np.float32(0))
+        ceiling = np.where(signed, np.inf, HEADROOM * nearby)
+        fields = plain, modelled, sizes, means.misses * worth, least, context, span
+        return Clues(*fields, kind.astype(np.int8), floor, ceiling)

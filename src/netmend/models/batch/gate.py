@@ -75,12 +75,16 @@ class Gate(NamedTuple):
         np.minimum(
             np.maximum(features, self.familiar[0], out=features), self.familiar[1], out=features
         )
-        outputs = sum(network(features) for network in self.networks) / len(self.networks)
+        each = np.array([network(features) for network in self.networks])
+        outputs, distances = (
+            each.mean(axis=0),
+            np.exp(each[:, BELOW:WEIGHTS].clip(-12, 8)).mean(axis=0),
+        )
         mixed = _mix(outputs, offsets, priors)
         # The correction is held near the candidates: where they all agree, it vanishes.
         low, high = offsets.min(axis=0), offsets.max(axis=0)
         mean = np.clip(mixed + outputs[CORRECTION], 2 * low - high, 2 * high - low)
-        return Opinion(base, base + unit * mean, *(unit * outputs[BELOW:WEIGHTS]))
+        return Opinion(base, base + unit * mean, *(unit * distances))
 
     def pooled(self, other: "Gate") -> "Gate":
         ends = np.array([self.familiar, other.familiar])

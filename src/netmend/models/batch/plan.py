@@ -111,12 +111,8 @@ def _learn_unseen(
 
 def _mean_growth(blend: Blend, demand: np.ndarray) -> float:
     """By how much the real gaps' errors should exceed the trial's, for their greater length."""
-    distances = 2 ** (np.arange(len(demand)) / 3)[:, None] * np.linspace(0.05, 0.45, 5)
-    return (
-        float(np.average(blend.growth(distances).mean(axis=1), weights=demand + 1e-30))
-        if demand.any()
-        else 1.0
-    )
+    lengths = 2 ** (np.arange(len(demand)) / 3)
+    return float(np.average(blend.growth(lengths), weights=demand)) if demand.any() else 1.0
 
 
 def _findings(

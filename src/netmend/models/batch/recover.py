@@ -19,7 +19,6 @@ from netmend.models.settings import Settings
 @dataclass(frozen=True)
 class Recovery:
     estimate: Estimate
-    means: np.ndarray
     method: Method
     errors: ErrorTable
     held_out: HeldOut
@@ -49,7 +48,7 @@ def recover_columns(
     wanted = [to_fill(columns, inactive)]
     plan, findings = learn(Whole(screened.sound), wanted, keys, units, screen, settings)
     filled = apply(plan, screened, columns, inactive)
-    return [Recovery(*each, *found) for each, found in zip(filled, findings, strict=True)]
+    return [Recovery(each, *found) for each, found in zip(filled, findings, strict=True)]
 
 
 def recover(

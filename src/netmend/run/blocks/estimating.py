@@ -20,4 +20,4 @@ def estimate_part(
     """An estimate for each value column of the block that begins at slot `start`."""
     block = plan.screen(plan.units.panel(columns, plan.keys, start))
     block = block._replace(sound=context.around(block.sound))
-    return [estimate for estimate, _ in apply(plan, block, columns, inactive)]
+    return apply(plan, block, columns, inactive)
