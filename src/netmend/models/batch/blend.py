@@ -121,7 +121,7 @@ def _cross_fitted(trial: Trial, settings: Settings, experience: np.ndarray) -> t
         gate = trained(stacks[side], *lessons[side], settings, [settings.seed, 0xB1, side])
         other = lessons[1 - side][0]
         tiles = [other.pick(slice(at, at + TILE)) for at in range(0, len(other.kind), TILE)]
-        return gate, np.hstack(list(map(gate, tiles)))
+        return gate, np.hstack([np.array(gate(tile)) for tile in tiles])
 
     gates, opinions = zip(*thread_map(learn_half, (0, 1)), strict=True)
     crossed = np.empty((len(Opinion._fields), len(trial.truth)), np.float32)

@@ -123,7 +123,7 @@ def trained(
     loss, first_feature = _Loss(settings), table.shape[1] - len(view.features)
 
     # Real gaps' features differ a little from the trials'; noise keeps the network from minding.
-    jitter = rng.normal(0, JITTER, (5 * batch, len(view.features))).astype(np.float32)
+    jitter = np.float32(JITTER) * np.asarray(rng.normal(size=(5 * batch, len(view.features))), "f4")
 
     def batches() -> Iterator[tuple[np.ndarray, Slope]]:
         for cells in rng.permutation(drawn(chances, steps * batch)).reshape(steps, batch):

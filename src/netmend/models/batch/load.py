@@ -45,7 +45,7 @@ def loss_odds(panel: Panel, scatter: Gaps) -> np.ndarray | None:
     sums = np.array([np.bincount(seen_bins, ranks**power, BINS) for power in POWERS]).T
     weights = _nonnegative_fit(sums / np.sqrt(missed)[:, None], np.sqrt(missed))
     ranks = ranks if stride == 1 else _ranks(panel.cells)
-    return sum(np.float32(w) * ranks**power for w, power in zip(weights, POWERS, strict=True))
+    return np.polynomial.polynomial.polyval(ranks, np.bincount(POWERS, weights))
 
 
 def _ranks(cells: Rows) -> np.ndarray:

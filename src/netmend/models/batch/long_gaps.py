@@ -65,12 +65,13 @@ class LongGaps:
         return cls(*parts, long, edges, missing, level, np.cumsum(np.concatenate([[0], *in_slot])))
 
     def demand(self, kinds: Kinds) -> np.ndarray:
-        return sum(
+        long, edges = (
             demand_of(
                 kinds.of_gaps(lengths, self.level[series], at_edge), self.level[series], lengths
             )
             for at_edge, (series, _, lengths) in enumerate((self.gaps, self.edges))
         )
+        return long + edges
 
     def hide(self, fold: int, folds: int, share: float, rng: np.random.Generator) -> Copies:
         """The gaps that one fold adds, to hide about `share` of the cells."""

@@ -80,13 +80,17 @@ def learn(
         for first in range(0, len(signed), len(keys)):
             rows = slice(first, first + len(keys))
             task = partial(
-                _learn_unseen, rows=rows, keys=keys, signed=signed[rows].any(), settings=settings
+                _learn_unseen,
+                rows=rows,
+                keys=keys,
+                signed=bool(signed[rows].any()),
+                settings=settings,
             )
             unseen.append(
                 panels.on_sample(task) if (asked & ~models.standard.known)[rows].any() else None
             )
             expected, errors, held_out = _findings(
-                trial, guess, growth, units, rows, signed[rows].any()
+                trial, guess, growth, units, rows, bool(signed[rows].any())
             )
             ties = _ties(models.joint, rows) if models.joint else ()
             error = unseen[-1] and unseen[-1].error

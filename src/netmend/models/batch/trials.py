@@ -101,7 +101,7 @@ def trial_gaps(
     burdens = sum(hidden) / np.maximum(counts, 1) @ stakes / stakes.sum()
     found: list[_Gathered] = []
     demand = sum(demands, long.demand(kinds))
-    others = optional_estimators(panels.keys, models.standard.signed.any(), calendar)
+    others = optional_estimators(panels.keys, bool(models.standard.signed.any()), calendar)
     models = replace(models, others=others, clocked=holds_values(panels))
     for done, together in enumerate(_batches(burdens)[:fits]):
         progress.advance("learning from trial gaps", done, fits + 1)
@@ -248,7 +248,7 @@ def one_at_a_time(panels: Panels, wanted: list[Any], models: Models) -> Trial:
     spans = list(panels.map(lambda panel: (panel.start, panel.start + panel.slots)))
     clues, tried = zip(*filter(None, panels.map_in_context(left_out, spans)), strict=True)
     cells = Tried(*map(np.concatenate, zip(*tried, strict=True)))
-    demand = sum(panels.map(_by_length, wanted))
+    demand = np.sum(list(panels.map(_by_length, wanted)), axis=0)
     return Trial(
         Clues.joined(clues), cells, np.ones_like(cells.truth), cells.fold, cells.slots, demand
     )

@@ -23,7 +23,8 @@ class Cycle(NamedTuple):
     calendar: Calendar
 
     def bins(self, slots: np.ndarray) -> np.ndarray:
-        return _bins(self.calendar, *self.usual.shape[1:], slots)[0]
+        _, days, bins = self.usual.shape
+        return _bins(self.calendar, days, bins, slots)[0]
 
     def during(self, slots: np.ndarray) -> np.ndarray:
         return self.usual.reshape(len(self.usual), -1).take(self.bins(slots), axis=1)
