@@ -10,7 +10,7 @@ from streams import counts, every_model, named, parts
 from netmend import NetmendError, Stream
 from netmend.models.online import relatives
 from netmend.run.live.checkpoint import CLOCK_KEYS, COUNT_KEYS
-from netmend.run.live.clock import Clock
+from netmend.run.live.clock import SlotClock
 from netmend.run.live.core import StreamCounts
 
 
@@ -69,7 +69,7 @@ def test_a_stored_checkpoint_goes_on_as_its_stream_did(name, version, tmp_path):
         np.testing.assert_allclose(found, expected, rtol=0.01)
 
 
-@pytest.mark.parametrize(("kind", "keys"), [(Clock, CLOCK_KEYS), (StreamCounts, COUNT_KEYS)])
+@pytest.mark.parametrize(("kind", "keys"), [(SlotClock, CLOCK_KEYS), (StreamCounts, COUNT_KEYS)])
 def test_every_field_has_a_key(kind, keys):
     assert set(keys.values()) == {field.name for field in fields(kind)}
 

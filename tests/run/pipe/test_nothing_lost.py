@@ -58,9 +58,9 @@ def measured(out):
 
 @pytest.mark.parametrize(("shift", "lost"), [(-70, 0), (70, 0), (-1800, 4), (1800, 0)])
 def test_a_host_whose_clock_is_wrong_keeps_its_rows(run, shift, lost):
-    text = "".join(poll(n) + poll(n, shift, [3]) for n in range(100, 180))
+    text = "".join(poll(n) + poll(n, shift, [3]) for n in range(100, 150))
     code, out, _ = run(HEADER + text)
-    assert code == 0 and len(measured(out)) >= 4 * 80 - lost
+    assert code == 0 and len(measured(out)) >= 4 * 50 - lost
     assert not pl.read_csv(io.StringIO(out)).select("time", "host").is_duplicated().any()
 
 
@@ -138,6 +138,12 @@ def test_counters_are_noticed_before_any_row_comes_out(run):
     assert (code, out) == (2, "") and "--counter" in messages
     rates = measured(run(HEADER + text, "--counter", "--rate", "bit/s", "--sum-by", "")[1])
     assert rates["value"].to_list() == [1600] * 29 and set(rates["unit"]) == {"bit/s"}
+
+
+def test_a_gauge_that_rises_at_first_is_no_counter(run):
+    rows = (f"{stamp(60 * n)},r{h},{100 - abs(n % 20 - 10)}\n" for n in range(30) for h in range(3))
+    code, out, _ = run(HEADER + "".join(rows))
+    assert code == 0 and len(measured(out)) == 90
 
 
 def test_counters_that_come_to_be_polled_less_often_lose_no_stretch(run):

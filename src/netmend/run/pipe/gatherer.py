@@ -9,13 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from netmend.errors import NetmendError
-from netmend.parsing.columns import LINE, data_columns, locate
-from netmend.parsing.durations import show_duration
-from netmend.parsing.options import listed
+from netmend.parsing.columns import LINE
 from netmend.parsing.stamps import parse_stamps
+from netmend.run.pipe.contradictions import check_pace, check_repeats, fitted
 from netmend.run.pipe.register import Register
-from netmend.run.pipe.schema import Contradiction, Schema
+from netmend.run.pipe.schema import Schema
 from netmend.run.pipe.watermark import FAR, MOST_WAIT, Arrival, Watermark
 from netmend.slots.backlog import Backlog
 from netmend.slots.labels import NEVER
@@ -23,7 +21,6 @@ from netmend.slots.samples import Samples, Slotted
 
 log = logging.getLogger("netmend")
 FORGET_AFTER = 4096  # slots of silence, for a series' number and phase
-MOST_BARREN = 24  # polls in a row from which no increase came
 CELLS_AT_ONCE, SLOTS_AT_ONCE = 200_000, 2000
 
 
@@ -45,7 +42,7 @@ class Closed(NamedTuple):
 
 class Gatherer:
     """`table` has the rows of the backlog's samples, `rows` each sample's. `done` is the first slot
-    that is still open. `tally` counts rows: all, late, stray, repeated and replayed ones."""
+    that is still open. `tally` counts rows: all, late, stray, repeated ones."""
 
     def __init__(self, schema: Schema, watermark: Watermark) -> None:
         self.schema, self.watermark, roles = schema, watermark, schema.roles
@@ -65,10 +62,12 @@ class Gatherer:
 
     def slots_of(self, table: pl.DataFrame) -> np.ndarray:
         """Where these rows would go."""
-        return self.backlog.place(self._samples(self._fitted(table)), learn=False)[:: self.width]
+        return self.backlog.place(self._samples(fitted(table, self.schema)), learn=False)[
+            :: self.width
+        ]
 
     def add(self, table: pl.DataFrame) -> Iterator[Closed]:
-        table = self._fitted(table)
+        table = fitted(table, self.schema)
         samples = self._samples(table)
         slots = self.backlog.place(samples)
         rows = len(self.table) + np.arange(len(samples)) // self.width
@@ -127,7 +126,7 @@ class Gatherer:
     def unseen(self, table: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
         """Without the rows that an earlier run has had; and whether the replay is over."""
         slots, mark = self.slots_of(table), self.watermark
-        held = is_among(self._fitted(table), self.table, self.schema.columns)
+        held = is_among(fitted(table, self.schema), self.table, self.schema.columns)
         if mark.closed is None or mark.front is None:
             return table.filter(~held), not held[-1]
         leapt = bool(mark.leap) and (slots > mark.leap[0]) & (slots < mark.leap[1])
@@ -140,21 +139,6 @@ class Gatherer:
         )
         old = (old & (np.arange(len(old)) < until)) | far | held
         return table.filter(~old), bool(len(fresh))
-
-    def _fitted(self, table: pl.DataFrame) -> pl.DataFrame:
-        roles, columns, given = self.schema.roles, self.schema.columns, set(table.columns)
-        if table.columns == self.table.columns:
-            return table
-        if lacking := [name for name in (roles.time, *roles.keys) if name not in given]:
-            raise NetmendError(f"the rows lack the columns {listed(lacking)} of the stream")
-        new = [n for n in sorted(set(data_columns(table)) - set(columns)) if table[n].count()]
-        if new and self.schema.reading.values is None:
-            raise Contradiction(
-                f"{locate(table, table[new[0]].is_not_null().arg_max() or 0)}: the field "
-                f"{new[0]!r} was not in the first rows; start anew, naming all in --values"
-            )
-        absent = (pl.lit(None).alias(name) for name in columns if name not in given)
-        return table.with_columns(absent)[[*columns, LINE]]
 
     def _samples(self, table: pl.DataFrame) -> Samples:
         stamps = parse_stamps(table, self.schema.roles.time, self.schema.reading)
@@ -185,13 +169,12 @@ class Gatherer:
             if not self.schema.roles.wide:
                 series = self.register.merged(series, slots, end)
             inside = np.flatnonzero((slots >= first) & (slots < end))
-            self._check(series[inside], inside)
+            self._count_repeats(series[inside], inside)
             columns, needed = backlog.close(first, first + 1 if empty else end, series)
-            self._check_pace(columns, inside)
-            self.done, known = (
-                end,
-                {kind: own[inside] for kind, own in backlog.samples.known.items()},
-            )
+            if self.schema.slotter.counters:
+                self._count_barren(columns, inside)
+            known = {kind: own[inside] for kind, own in backlog.samples.known.items()}
+            self.done = end
             yield Closed(
                 first,
                 end,
@@ -208,51 +191,25 @@ class Gatherer:
             self.register.seen[series[inside] // self.width] = end
             self._keep(needed)
 
-    def _check(self, series: np.ndarray, inside: np.ndarray) -> None:
-        """Count the samples that repeat a cell, and see that they are no sign of a wrong schema."""
+    def _count_repeats(self, series: np.ndarray, inside: np.ndarray) -> None:
         slots, schema = self.backlog.slots[inside], self.schema
-        order = np.argsort(
-            (slots - slots.min(initial=2**62)) * (series.max(initial=0) + 1) + series, kind="stable"
-        )
-        again = np.flatnonzero((np.diff(series[order]) == 0) & (np.diff(slots[order]) == 0))
+        cells = (slots - slots.min(initial=NEVER)) * (series.max(initial=0) + 1) + series
+        order = np.argsort(cells, kind="stable")
+        again = np.flatnonzero(np.diff(cells[order]) == 0)
         self.tally["repeated"] += len(again) // self.width * (not schema.grid.binned)
-        if not len(again) or schema.reading.repeats is not None:
-            return
-        early, late = inside[order[again]], inside[order[again + 1]]
-        waits = np.abs(self.backlog.samples.ticks[late] - self.backlog.samples.ticks[early])
-        for name in schema.roles.others if schema.reading.keys is None else ():
-            differs = self.table[name][self.rows[early]].ne_missing(
-                self.table[name][self.rows[late]]
-            )
-            if (clash := differs.to_numpy() & (4 * waits < schema.grid.poll)).any():
-                raise Contradiction(
-                    f"{locate(self.table, self.rows[late[clash.argmax()]])}: {name!r} tells "
-                    "series apart, as it did not in the first rows; start anew, naming it in --keys"
-                )
-        finer = (4 * waits >= schema.grid.step) & (schema.exact | (waits < 0.55 * schema.grid.step))
-        if schema.reading.step is None and not schema.slotter.counters and finer.any():
-            raise Contradiction(
-                f"{locate(self.table, self.rows[late[finer.argmax()]])}: rows come more often "
-                f"than every {show_duration(schema.grid.step)}, as the first did; set --step"
-            )
+        if len(again) and schema.reading.repeats is None:
+            pairs = inside[order[np.array([again, again + 1])]]
+            waits = np.ptp(self.backlog.samples.ticks[pairs], axis=0)
+            check_repeats(self.table, self.rows[pairs], waits, schema)
 
-    def _check_pace(self, columns: list[Slotted], inside: np.ndarray) -> None:
-        """Counters polled less often than once a slot would leave every slot unmeasured."""
-        if not self.schema.slotter.counters or not len(inside):
-            return
-        read = np.logical_or.reduce(
-            [x.floats[inside] > 0 for x in self.backlog.samples.columns.values()]
-        )
+    def _count_barren(self, columns: list[Slotted], inside: np.ndarray) -> None:
+        """The slots with a counter's reading since the last that had an increase."""
+        given = self.backlog.samples.columns.values()
+        read = inside[np.logical_or.reduce([own.floats[inside] > 0 for own in given])]
         last = max(own.slots.max(initial=-NEVER) for own in columns)
-        polled = np.unique(self.backlog.slots[inside[read]])
-        self.tally["barren"] = self.tally["barren"] * int(last == -NEVER) + int(
-            np.sum(polled > last)
-        )
-        if self.tally["barren"] > MOST_BARREN:
-            raise Contradiction(
-                f"{locate(self.table, self.rows[inside[-1]])}: the counters no longer come every "
-                f"{show_duration(self.schema.grid.step)}; start anew, with a longer --step"
-            )
+        before = self.tally["barren"] if last == -NEVER else 0
+        self.tally["barren"] = before + int(np.sum(np.unique(self.backlog.slots[read]) > last))
+        check_pace(self.tally["barren"], self.schema)
 
     def _drop(self, kind: str, dropped: np.ndarray) -> None:
         self.tally[kind] += int(np.count_nonzero(dropped)) // self.width

@@ -19,6 +19,7 @@ from netmend.errors import NetmendError
 from netmend.parsing.columns import data_columns
 from netmend.parsing.durations import show_duration
 from netmend.run.lock import sole_user
+from netmend.run.pipe.contradictions import Contradiction
 from netmend.run.pipe.gatherer import Closed, is_among
 from netmend.run.pipe.reader import RowReader
 from netmend.run.pipe.request import StreamRequest
@@ -26,7 +27,6 @@ from netmend.run.pipe.schema import (
     HEAD_CELLS,
     HEAD_POLLS,
     MOST_HEAD_CELLS,
-    Contradiction,
     Inference,
     Schema,
 )
@@ -128,10 +128,11 @@ class Pipeline:
             with self.shutdown.deferred():
                 self._save(self.state)
 
-    def _infer(self, rows: int | None = None, more_to_come: bool = True) -> Inference:
+    def _infer(self, rows: int | None = None, ended: bool = False) -> Inference:
         assert self.state.head is not None
         reading = replace(self.request.finishing.reading, format=self.reader.kind)
-        found = Inference.of(self.state.head[:rows], reading, more_to_come)
+        more_to_come = not ended or self.checkpoint is not None
+        found = Inference.of(self.state.head[:rows], reading, more_to_come, waiting=not ended)
         return replace(
             found, schema=replace(found.schema, reading=replace(found.schema.reading, format=None))
         )
@@ -246,7 +247,7 @@ class Pipeline:
         if state.head is not None:
             if not len(state.head):
                 raise NetmendError(f"{self.reader.name} has no rows of data")
-            found = self._infer(more_to_come=self.checkpoint is not None)
+            found = self._infer(ended=True)
             # One staggered round of polls would pass for many slots.
             one_time = state.head[found.schema.roles.time].n_unique() == 1
             if self.checkpoint is None or one_time or (found.polls > 1 and not found.unclear):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from netmend.errors import NetmendError
 from netmend.parsing.columns import data_columns, is_text
 from netmend.parsing.numbers import looks_numeric
 from netmend.parsing.options import Reading, as_names
@@ -32,10 +31,6 @@ from netmend.sources.samples import WIDE, long_samples, wide_samples
 HEAD_CELLS, HEAD_POLLS, MOST_HEAD_CELLS = 2**16, 16, 2**22
 FIRST_ROUND = 1024
 FIRST_POLLS = 4  # show the step, unless two lie exactly a round step apart
-
-
-class Contradiction(NetmendError):
-    """Later rows do not fit the schema, which more rows may yet revise."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +71,9 @@ class Inference:
     unclear: bool
 
     @classmethod
-    def of(cls, head: pl.DataFrame, reading: Reading, more_to_come: bool) -> "Inference":
+    def of(
+        cls, head: pl.DataFrame, reading: Reading, more_to_come: bool, waiting: bool
+    ) -> "Inference":
         # A JSON record may leave out a value.
         known = {name.casefold() for name in head.columns}
         absent = [name for name in as_names(reading.values or ()) if name.casefold() not in known]
@@ -105,7 +102,9 @@ class Inference:
         unclear = reading.keys is None and not roles.keys and _in_first_round(head, roles)
         samples = schema.samples(head, series, ticks)
         if reading.counter is None and not (unclear and more_to_come):
-            _refuse_counters(schema, samples)
+            # A gauge may rise for a few polls too, so a stream that can wait does.
+            if polls >= HEAD_POLLS or not waiting:
+                _refuse_counters(schema, samples)
             rising = any(may_be_cumulative(samples, name) for name in samples.columns)
             likely = likely and (polls >= HEAD_POLLS or not rising)
         for name in schema.slotter.counters if schema.slotter.gauges is None else ():
