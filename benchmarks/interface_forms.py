@@ -13,6 +13,8 @@ import polars as pl
 import scipy.io
 import xarray as xr
 
+import netmend
+
 PERIOD = 96
 
 
@@ -35,6 +37,32 @@ class Forms:
         self.keys = [f"key{mode}" for mode in range(array.ndim - 1)]
         self.labels = [[f"node{n}" for n in range(length)] for length in array.shape[:-1]]
         self.times = pd.date_range("2026-01-01", periods=array.shape[-1], freq="15min", unit="us")
+
+    def of(self, feature):
+        """For counters, the readings of counters that rise by the values."""
+        if feature != "counters":
+            return self
+        readings = np.rint(self._whole).cumsum(axis=-1)
+        return Forms(np.where(np.isnan(self.array), np.nan, readings))
+
+    @cached_property
+    def _whole(self):
+        return simulated(self.array.shape, 1)
+
+    @cached_property
+    def _sums(self):
+        return self._whole.reshape(len(self.array), -1, len(self.times)).sum(axis=1)
+
+    @cached_property
+    def totals(self):
+        """What each label of the first key sends in all."""
+        return Forms(self._sums).polars
+
+    @cached_property
+    def array_totals(self):
+        count, series = len(self.array), self.array[..., 0].size
+        weights = np.eye(count, dtype=np.float32).repeat(series // count, axis=1)
+        return netmend.Totals(self._sums, weights.reshape(count, *self.array.shape[:-1]))
 
     @cached_property
     def xarray(self):
@@ -105,7 +133,7 @@ def instant_sheets(table, path):
     head = openpyxl.load_workbook(path, read_only=True).active
     sheet = Mock(title="", sheet_state="visible", values=rows, iter_rows=head.iter_rows)
     writer = MagicMock()
-    page = writer.__enter__.return_value.add_worksheet.return_value
+    page = writer.add_worksheet.return_value
     page.write_number = page.write_string = lambda *_: None
     with (
         patch("openpyxl.load_workbook", return_value=Mock(worksheets=[sheet])),

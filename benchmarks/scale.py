@@ -80,7 +80,7 @@ def workers(args, folder):
     for count in (1, 2):
         with local_cluster(count) as client:
             timed_fit(mesh_array(120, 40, 0.5), 1, client=client)  # loads the kernels
-            (sweep, _), (whole, _) = timed_fit(array, 19, client=client)
+            (sweep, *_), (whole, *_) = timed_fit(array, 19, client=client)
         times.append(np.array([sweep, whole]))
         print(f"  {count} worker(s): {sweep:.2f} s a sweep, {whole:.1f} s in all")
     print("  speed-up: {:.2f} a sweep, {:.2f} in all".format(*times[0] / times[1]))
@@ -133,12 +133,13 @@ def mesh(args, folder):
     for number, (nodes, slots) in enumerate(shapes):
         rows = write_mesh(source := folder / str(number), nodes, slots, SEEN)
         (sweep, whole), peak = in_own_process(timed_fit, source, 3, memory="6GB")
-        rates.append(rows / sweep)
+        rates.append(rows / sweep[:2])
         reading = whole - 3.5 * sweep  # the first sweep steps the time factor alone
         print(
             f"  {nodes:,} x {nodes:,} x {slots:,}, {rows:,} cells: peak {peak / 1e9:.2f} GB; a "
             f"sweep {sweep[0]:.2f} s ({sweep[1] / rows * 1e9:.0f} ns of CPU a cell); reading "
-            f"{reading[0]:.0f} s ({reading[1] / rows * 1e9:.0f} ns)",
+            f"{reading[0]:.0f} s ({reading[1] / rows * 1e9:.0f} ns, of which "
+            f"{reading[2] / rows * 1e9:.0f} in the system)",
             flush=True,
         )
     for name, rate in zip(("time", "every mode"), rates[1:], strict=True):
@@ -149,7 +150,7 @@ def mesh(args, folder):
 def fill(args, folder):
     nodes, slots = scaled(300, 5000, args.size)
     rows = write_mesh(folder / "in", nodes, slots, SEEN)
-    ((wall, cpu), summary), peak = in_own_process(
+    ((wall, cpu, _), summary), peak = in_own_process(
         _timed_fill, folder / "in", folder / "out.parquet"
     )
     cells = nodes**2 * slots

@@ -1,6 +1,7 @@
 """What the scale benchmark needs: a simulated mesh, a cluster on loopback, and its meters."""
 
 import logging
+import os
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -79,11 +80,12 @@ def local_cluster(workers):
 
 
 def clocks(_=None):
-    return time.perf_counter(), time.process_time()
+    """Wall and CPU seconds, and those of the latter that the system took."""
+    return time.perf_counter(), time.process_time(), os.times().system
 
 
 def timed_fit(data, sweeps, **options):
-    """Wall and CPU seconds: of one sweep, and of the whole call."""
+    """The `clocks`: of one sweep, and of the whole call."""
     start = clocks()
     with at_each("fitting", clocks) as times:
         netmend.decompose(data, max_sweeps=sweeps + 1, **SETTINGS, **options)

@@ -20,6 +20,7 @@ _MISSING = r"(?i)^(|-+|–|—|\?|u|na|n/a|-?nan|null|none|nil|missing|undefined
 # What a probe writes in place of a number when its test fails.
 _FAILED = r"(?i)^\W*([a-z].*\b)?(err\b|error|fail|time(d )?-?out|unreachable|refused|denied|unknown"
 _FAILED += r"|cannot|could not|unable|no (data|such|reply|response|route))"
+_SAMPLED = 2000
 _SPACES = "[ \xa0\u202f'’]"
 
 
@@ -41,11 +42,11 @@ def looks_numeric(column: pl.Series) -> bool:
     """Mostly numbers, so that one bad cell is reported instead of making the column a key."""
     if not is_text(column):
         return column.dtype.is_numeric() or column.dtype == pl.Null
-    sample = _sample(column)
     # Plain numbers need no patterns, which a wide table would compile for every column.
-    if 2 * np.isfinite(sample.cast(pl.Float64, strict=False).to_numpy()).sum() >= len(sample):
+    sample = _sample(column)
+    if 2 * np.isfinite(sample.cast(pl.Float64, strict=False).to_numpy()).sum() >= sample.count():
         return True
-    if _mostly_words(sample):
+    if _mostly_words(sample := sample.drop_nulls()):
         return False
     text = _present(sample).drop_nulls()
     grouped = rf"\d{{1,3}}(,\d{{3}})+(\.\d+)?|\d{{1,3}}((\.|{_SPACES})\d{{3}})+,\d+|\d+( \d{{3}})+"
@@ -56,15 +57,16 @@ def looks_numeric(column: pl.Series) -> bool:
 
 def has_units(column: pl.Series) -> bool:
     """Mostly numbers with a unit, like `3 Mb/s`."""
-    if not is_text(column) or _mostly_words(sample := _sample(column)):
+    if not is_text(column) or _mostly_words(sample := _sample(column).drop_nulls()):
         return False
     text = _present(sample).drop_nulls()
     return 2 * split_units(text)[1].count() >= len(text) > 0
 
 
 def _sample(column: pl.Series) -> pl.Series:
-    rows = np.arange(0, len(column), len(column) // 2000 + 1, dtype=np.uint32)
-    return column[rows].cast(pl.String).drop_nulls()
+    if len(column) >= _SAMPLED:
+        column = column[np.arange(0, len(column), len(column) // _SAMPLED + 1, dtype=np.uint32)]
+    return column.cast(pl.String)
 
 
 def _mostly_words(sample: pl.Series) -> bool:

@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import zipfile
+from unittest.mock import Mock
 
 import numpy as np
 import openpyxl
@@ -191,6 +192,15 @@ def test_json_keys_and_types_that_first_appear_late_are_kept(late, expected, sep
     table = json_lines.read(sources.RawFile("t.jsonl", text.encode()), Reading())
     last = {name: x for name, x in table.row(-1, named=True).items() if x and name != "#line"}
     assert last == expected
+
+
+@pytest.mark.parametrize(("last", "readings"), [({"rtt": 2}, 1), ({"rtt": 2, "dup": 1}, 2)])
+def test_json_lists_of_objects_are_read_again_only_for_a_late_key(last, readings, monkeypatch):
+    rows = [{"result": [{"rtt": 1}, {"rtt": None}]}, {"result": []}] * 900 + [{"result": [last]}]
+    monkeypatch.setattr(pl, "read_ndjson", reader := Mock(wraps=pl.read_ndjson))
+    text = "\n".join(map(json.dumps, rows))
+    table = json_lines.read(sources.RawFile("t.jsonl", text.encode()), Reading())
+    assert table["result"][-1].to_list() == [last] and reader.call_count == readings
 
 
 def test_json_arrays_and_nested_labels(tmp_path):

@@ -106,8 +106,12 @@ def _has_every_key(table: pl.DataFrame, data: bytes) -> bool:
 
 
 def _count_values(column: pl.Series) -> int:
-    inner = column.struct.unnest() if column.dtype == pl.Struct else ()
-    return column.count() + sum(map(_count_values, inner))
+    """Its own, and those under keys within it, also in a list of objects."""
+    inner = column
+    while inner.dtype == pl.List:
+        inner = inner.explode()
+    fields = inner.struct.unnest() if inner.dtype == pl.Struct else ()
+    return column.count() + sum(map(_count_values, fields))
 
 
 def _read_record_by_record(source: RawFile, text: str) -> pl.DataFrame:
