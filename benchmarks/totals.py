@@ -37,7 +37,7 @@ PATTERNS = ("sample10", "sample30", "outage", "blackout", "tail", "pairs")
 CASES = [*map("/".join, product(DAY, PATTERNS, ("edge", "links"))), "abilene/week/links"]
 
 
-class Problem(NamedTuple):
+class TotalsCase(NamedTuple):
     """`totals` has shape (totals, slots), and `weights` (totals, origins, destinations)."""
 
     case: cases.Case
@@ -89,7 +89,7 @@ def make(name, args):
         totals *= gains * rng.normal(1, 0.01, totals.shape)
         totals[rng.random(totals.shape) < 0.03] = np.nan
     observed = np.where(kept(truth.shape, pattern, day, seed), truth, np.float32("nan"))
-    return Problem(cases.Case(truth, observed, day), totals, weights, gains)
+    return TotalsCase(cases.Case(truth, observed, day), totals, weights, gains)
 
 
 def scaled(problem):
@@ -207,7 +207,7 @@ def _large(nodes, slots):
     totals = np.tensordot(weights.astype(np.float32), truth)
     totals *= np.random.default_rng(0).normal(1.04, 0.01, totals.shape)
     observed = np.where(kept(truth.shape, "sample30", slots // 7, 1), truth, np.float32("nan"))
-    problem = Problem(cases.Case(truth, observed, slots // 7), totals, weights, np.ones(1))
+    problem = TotalsCase(cases.Case(truth, observed, slots // 7), totals, weights, np.ones(1))
     began, cpu = time.perf_counter(), time.process_time()
     filled = problem.fill()
     return [

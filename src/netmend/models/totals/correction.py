@@ -11,7 +11,7 @@ from netmend.models.result import Estimate
 from netmend.models.totals.calibration import Calibration, Corrected
 from netmend.models.totals.excerpts import Passage
 from netmend.models.totals.glitches import glitches
-from netmend.models.totals.posterior import Problem, posterior
+from netmend.models.totals.posterior import Conditions, posterior
 from netmend.models.totals.prior import FillTraits
 from netmend.models.totals.sensors import Sensors, noise_sizes
 from netmend.models.totals.sums import Membership, Sums
@@ -49,7 +49,7 @@ def hear(sums: Sums, sensors: Sensors, passage: Passage, signed: bool) -> Verdic
     follows = np.append(
         np.diff(slots, prepend=-2) == 1, np.zeros(padded(len(slots)) - len(slots), bool)
     )
-    problem = Problem._make([*arrays, follows])
+    problem = Conditions._make([*arrays, follows])
     false = glitches(members, problem, in_lanes((readings == 0) & (not signed)) > 0)
     problem.residuals[false] = problem.noise[false] = np.nan
     moves, before = posterior(members, problem, signed)

@@ -4,7 +4,7 @@ import numpy as np
 
 from netmend.compute.jit import kernel
 from netmend.compute.rows import Rows
-from netmend.models.totals.posterior import Problem
+from netmend.models.totals.posterior import Conditions
 from netmend.models.totals.sums import Membership
 
 STARTLING = 5  # standard deviations
@@ -12,7 +12,7 @@ STARTLING = 5  # standard deviations
 ABRUPT, ALONE = 0.04, 0.25
 
 
-def glitches(members: Membership, problem: Problem, zeros: np.ndarray) -> np.ndarray:
+def glitches(members: Membership, problem: Conditions, zeros: np.ndarray) -> np.ndarray:
     """Marks the readings that leap, or are among the `zeros`, for one slot alone.
 
     A real burst comes from some series, and so shows in their other totals too.

@@ -14,7 +14,7 @@ from netmend.models.totals.effect import MethodWithTotals, TotalsEffect, agreeme
 from netmend.models.totals.excerpts import TRIAL_RUN, Excerpt, Passage
 from netmend.models.totals.lags import find_lags, shifted
 from netmend.models.totals.prior import FillTraits
-from netmend.models.totals.sensors import Comparison, Sensors, learn_sensors
+from netmend.models.totals.sensors import Sensors, Tallies, learn_sensors
 from netmend.models.totals.sums import Sums
 from netmend.models.totals.survey import survey_totals
 
@@ -37,7 +37,7 @@ def learn_totals(
     slots, expected = np.hstack(runs), list(map(np.hstack, zip(*expectations, strict=True)))
     lags = find_lags(sums, slots, *expected[:2])
     members, readings = sums = shifted(sums, lags)
-    sensors = learn_sensors(Comparison(readings[:, slots], *expected), members.sources)
+    sensors = learn_sensors(Tallies(readings[:, slots], *expected), members.sources)
 
     unseen = np.all(unseens, axis=0)
     findings = survey_totals(sums, sensors, Passage.joined(surveys), unseen, traits.signed)

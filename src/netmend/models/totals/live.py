@@ -13,8 +13,8 @@ from netmend.models.totals.effect import WORTH_NAMING, TotalsEffect, agreements
 from netmend.models.totals.excerpts import Passage
 from netmend.models.totals.prior import FillTraits, Prior
 from netmend.models.totals.sensors import (
-    Comparison,
     Sensors,
+    Tallies,
     expectations,
     learn_sensors,
     noise_sizes,
@@ -40,7 +40,7 @@ class LiveTotals:
     def __init__(self, settings: Settings, saved: Mapping[str, np.ndarray] | None = None) -> None:
         self.settings, self._traits = settings, FillTraits.of(settings, False)
         self.names = np.empty(0, str)
-        self.recent = np.empty((0, len(Comparison._fields), RECENT_SLOTS))
+        self.recent = np.empty((0, len(Tallies._fields), RECENT_SLOTS))
         self.sensors = np.empty((0, len(Sensors._fields)))
         self.differences = np.empty((0, 2))  # fading sums of a total's misfit and of its size
         self.trial = np.empty((len(Corrected._fields) + 1, 0))  # hidden cells, and their truth
@@ -134,7 +134,7 @@ class LiveTotals:
             order = (self.slots + np.arange(-min(int(self.slots), RECENT_SLOTS), 0)) % RECENT_SLOTS
             readings, *expected = self.recent[rows][:, :, order].swapaxes(0, 1)
             new = learn_sensors(
-                Comparison(readings, *map(np.nan_to_num, expected)), sums.members.sources
+                Tallies(readings, *map(np.nan_to_num, expected)), sums.members.sources
             )
             old = Sensors(*self.sensors[rows].T)
             old = old._replace(doubt=old.doubt * AGEING)

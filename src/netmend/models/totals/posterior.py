@@ -26,7 +26,7 @@ LASTING, LASTING_DECAY = 0.8, 0.4  # the share of its neighbours' error that a c
 TURMOIL, TURMOIL_DECAY = 1.0, 0.6  # and the same for the logarithm of its variance
 
 
-class Problem(NamedTuple):
+class Conditions(NamedTuple):
     """Float32 arrays with a column for each slot, in a unit that keeps their squares in range.
 
     `residuals` has what the totals read beyond the sums of `centre`, and `noise` their standard
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
     follows: np.ndarray
 
 
-def posterior(members: Membership, problem: Problem, signed: bool) -> tuple[Belief, np.ndarray]:
+def posterior(members: Membership, problem: Conditions, signed: bool) -> tuple[Belief, np.ndarray]:
     """Each cell's move from its centre, and the variance that the last pass began with."""
     centre, spread, residuals, noise, follows = problem
     noise = np.nan_to_num(noise)

@@ -20,7 +20,7 @@ GIANT = 2  # times what a total has to spare is the doubt in its unmeasured seri
 SHARED = 1.5  # series err together, so a sum's variance is this many times the sum of theirs
 
 
-class Comparison(NamedTuple):
+class Tallies(NamedTuple):
     """Arrays of shape (totals, slots). `expected` is the sum of a total's series, filled or not,
     and `unseen` the part of it from series never measured. Each has its variance."""
 
@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
 
 
 def expectations(members: Membership, prior: Prior, unseen: np.ndarray) -> list[np.ndarray]:
-    """All of a `Comparison` but the readings. `unseen` marks series."""
+    """All of a `Tallies` but the readings. `unseen` marks series."""
     variance = SHARED * prior.spread**2
     return [
         members.as_read(counted.add_up(cells, power), prior.slots)
@@ -57,38 +57,38 @@ class Sensors(NamedTuple):
         return self._replace(gain=np.where(totals, np.nan, self.gain))
 
 
-def learn_sensors(comparison: Comparison, sources: np.ndarray) -> Sensors:
+def learn_sensors(tallies: Tallies, sources: np.ndarray) -> Sensors:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        if not comparison.unseen_variance.any() or comparison.readings.shape[1] < 2:
-            gain, doubt, usual = _pooled(*_by_level(comparison), sources)
-            return Sensors(gain, _noises(comparison, gain), usual, doubt)
-        level = _by_level(_with_unseen_free(comparison, np.full(len(sources), np.nan)))
-        usual, (slope, error) = _pooled(*level, sources)[2], _by_changes(comparison, level[0])
-        known = comparison.expected - comparison.unseen
+        if not tallies.unseen_variance.any() or tallies.readings.shape[1] < 2:
+            gain, doubt, usual = _pooled(*_by_level(tallies), sources)
+            return Sensors(gain, _noises(tallies, gain), usual, doubt)
+        level = _by_level(_with_unseen_free(tallies, np.full(len(sources), np.nan)))
+        usual, (slope, error) = _pooled(*level, sources)[2], _by_changes(tallies, level[0])
+        known = tallies.expected - tallies.unseen
         for _ in range(3):
             # Series rise together, so the more of a total is unmeasured, the steeper it seems.
-            spare = row_quantiles(comparison.readings / usual[:, None] - known, 0.5)
-            hidden = np.maximum(spare, comparison.unseen.mean(axis=1)) / known.mean(axis=1)
+            spare = row_quantiles(tallies.readings / usual[:, None] - known, 0.5)
+            hidden = np.maximum(spare, tallies.unseen.mean(axis=1)) / known.mean(axis=1)
             changes = slope, np.fmin(np.hypot(error, TOGETHER * hidden), np.inf)
-            level = _by_level(_with_unseen_free(comparison, usual))
+            level = _by_level(_with_unseen_free(tallies, usual))
             gain, doubt, usual = _pooled(*_combined(level, changes), sources)
-        return Sensors(gain, _noises(_with_unseen_free(comparison, gain), gain), usual, doubt)
+        return Sensors(gain, _noises(_with_unseen_free(tallies, gain), gain), usual, doubt)
 
 
-def _with_unseen_free(comparison: Comparison, gain: np.ndarray) -> Comparison:
+def _with_unseen_free(tallies: Tallies, gain: np.ndarray) -> Tallies:
     """A series never measured may be any size: whatever its total has to spare."""
-    readings, expected, _, unseen, unseen_variance = comparison
+    readings, expected, _, unseen, unseen_variance = tallies
     times = np.maximum(readings / gain[:, None], expected - unseen) / expected
     spare = np.nan_to_num(expected * np.maximum(times - 1, -np.log(times)), posinf=0)
     more = (GIANT * spare) ** 2 * (unseen_variance > 0) + unseen**2
-    return comparison._replace(
-        variance=comparison.variance + more, unseen_variance=comparison.unseen_variance + more
+    return tallies._replace(
+        variance=tallies.variance + more, unseen_variance=tallies.unseen_variance + more
     )
 
 
-def _by_level(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
+def _by_level(tallies: Tallies) -> tuple[np.ndarray, np.ndarray]:
     """A robust weighted mean of the ratios, and its relative standard error."""
-    readings, expected, variance, _, lasting = comparison
+    readings, expected, variance, _, lasting = tallies
     ratios = np.where((readings != 0) & (expected != 0), readings / expected, np.nan)
     gain = row_quantiles(ratios, 0.5)[:, None]
     relative, noise = variance / expected**2, np.full_like(gain, USUAL_NOISE**2)
@@ -104,10 +104,10 @@ def _by_level(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
     return gain[:, 0], np.sqrt(ALIKE_SLOTS / weight[:, 0] + lasting + bias**2)
 
 
-def _by_changes(comparison: Comparison, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_changes(tallies: Tallies, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An unmeasured series hides the gain in a total's level, but not in how the total follows
     the others from one slot to the next."""
-    readings, expected, _, unseen, _ = comparison
+    readings, expected, _, unseen, _ = tallies
     known = np.diff(expected - unseen)
     changes = np.diff(readings / gain[:, None])
     read = ~np.isnan(changes)
@@ -156,10 +156,10 @@ def _shrunk(gain: np.ndarray, doubt: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return *_combined((gain, doubt), (np.exp(usual), leeway)), np.exp(usual)
 
 
-def _noises(comparison: Comparison, gain: np.ndarray) -> np.ndarray:
+def _noises(tallies: Tallies, gain: np.ndarray) -> np.ndarray:
     """By empirical Bayes: where gaps hide a total's noise, it is taken to be like the others'."""
-    every = slice(None, None, comparison.readings.shape[1] // MOST_SLOTS + 1)
-    readings, expected, variance = (part[:, every] for part in comparison[:3])
+    every = slice(None, None, tallies.readings.shape[1] // MOST_SLOTS + 1)
+    readings, expected, variance = (part[:, every] for part in tallies[:3])
     readings = readings / gain[:, None]
     sizes = noise_sizes(readings, expected) ** 2
     misses, variance = (readings - expected) ** 2 / sizes, variance / sizes

@@ -16,7 +16,7 @@ MEAN_MISS = 0.7  # in standard deviations, of errors with heavy tails
 FAR_OFF, SOURCE_FAR_OFF = 0.25, 0.15
 
 
-class Findings(NamedTuple):
+class TotalsSurvey(NamedTuple):
     """For each total: the share by which it differs from its series, whether that is more than
     the gaps explain, and whether it deserves no weight at all.
 
@@ -31,7 +31,7 @@ class Findings(NamedTuple):
 
 def survey_totals(
     sums: Sums, sensors: Sensors, passage: Passage, unseen: np.ndarray, signed: bool
-) -> Findings:
+) -> TotalsSurvey:
     """A false total makes its neighbours look false too, so the worst are dropped first."""
     members, (_, spread, slots) = sums.members, passage.prior
     sums, usable = sums._replace(readings=sums.readings[:, slots]), sensors.gain > 0
@@ -59,6 +59,6 @@ def survey_totals(
             break
         dropped |= bad
     mean, spread, _ = (part[unseen] for part in verdict.cells)
-    return Findings(
+    return TotalsSurvey(
         differences, erratic, dropped, MEAN_MISS * spread.sum() / (np.abs(mean).sum() + 1e-300)
     )

@@ -17,7 +17,7 @@ BETWEEN_ENDS = ("_", "-", " - ", ">", "→", " → ", "->", " -> ")
 WEIGHTS = ("weight", "metric", "cost")
 
 
-class Links(NamedTuple):
+class DirectedLinks(NamedTuple):
     """One for each direction: the nodes' numbers at both ends, and the routing weight."""
 
     tails: np.ndarray
@@ -42,7 +42,7 @@ def by_topology(totals: Labels, data: Labels, table: pl.DataFrame, reading: Read
     nodes = Index((node,) for row in rows for node in row)
     tails, heads = nodes.codes.reshape(-1, 2).T
     back = np.flatnonzero(Index(rows).find(row[::-1] for row in rows) < 0)
-    links = Links(
+    links = DirectedLinks(
         *(np.append(a, b[back]) for a, b in [(tails, heads), (heads, tails), [weights] * 2])
     )
     rows += [rows[n][::-1] for n in back]
@@ -91,7 +91,7 @@ def _link_labels(
 
 
 def _routes(
-    links: Links, nodes: int, destinations: np.ndarray
+    links: DirectedLinks, nodes: int, destinations: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """For each destination: each link's share of what each origin sends there, shape
     (links, nodes), and which origins reach it."""
