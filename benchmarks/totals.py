@@ -31,7 +31,7 @@ from netmend.evaluation.baseline import interpolate
 
 # The slots on which the method's constants were chosen, and others.
 SPANS = {"geant": (7300, 8644), "abilene": (10080, 12096), "week": (0, 16 * 2016)}
-OTHER_SPANS = {"geant": (9000, 10344), "abilene": (24192, 26208), "week": (14 * 2016, 20 * 2016)}
+OTHER_SPANS = {"geant": (5300, 6644), "abilene": (36288, 38304), "week": (7 * 2016, 13 * 2016)}
 DAY = {"geant": 96, "abilene": 288}
 PATTERNS = ("sample10", "sample30", "outage", "blackout", "tail", "pairs")
 CASES = [*map("/".join, product(DAY, PATTERNS, ("edge", "links"))), "abilene/week/links"]

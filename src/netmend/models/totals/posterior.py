@@ -13,7 +13,6 @@ from netmend.compute.jit import kernel
 from netmend.models.totals.solve import Belief, condition
 from netmend.models.totals.sums import Membership
 
-PASSES = 5
 TINY = np.float32(1e-30)
 # Much of a large series' error is shared with the others, and so says little of whose it is.
 SPREAD_POWER = 0.8
@@ -22,8 +21,10 @@ AT_FIRST = 4  # times that, so that a burst goes to the cells before it is taken
 FREEDOM = 3  # Student's degrees of freedom, of the cells' errors
 NOISE_FREEDOM = 40
 FALLS = 0.3  # a move down says less of a burst than a move up
-LASTING, LASTING_DECAY = 0.8, 0.4  # the share of its neighbours' error that a cell expects
-TURMOIL, TURMOIL_DECAY = 1.0, 0.6  # and the same for the logarithm of its variance
+# In each pass after the first, the share of its neighbours' error that a cell expects. It starts
+# low, or the first pass's smear would be kept.
+LASTING, LASTING_DECAY = (0.0, 0.5, 0.9, 0.9), 0.4
+TURMOIL, TURMOIL_DECAY = 1.0, 0.6  # the same for the logarithm of its variance
 
 
 class Conditions(NamedTuple):
@@ -49,8 +50,9 @@ def posterior(members: Membership, problem: Conditions, signed: bool) -> tuple[B
     cells, usual_noise = Belief(np.zeros_like(usual), AT_FIRST * usual), noise**2
     moves, errors = condition(members, cells, residuals, usual_noise)
     left = moves.variance / (cells.variance + TINY), errors.variance / (usual_noise + TINY)
-    for last in [False] * (PASSES - 2) + [True]:
-        expected = LASTING * _nearby(moves.mean, gaps, follows, LASTING_DECAY)
+    for number, lasting in enumerate(LASTING, 1):
+        last = number == len(LASTING)
+        expected = lasting * _nearby(moves.mean, gaps, follows, LASTING_DECAY)
         scale = usual * _turmoil(moves, usual, gaps, follows)
         surprise = moves.mean - expected
         if not signed:
