@@ -40,6 +40,13 @@ def plain_forecasts(past: np.ndarray, ahead: int, day: int) -> dict[str, np.ndar
     return {"last week": weekly, "last value": last}
 
 
+def billed(x: np.ndarray) -> np.ndarray:
+    """Each series' 95th percentile; NaN where most of it is missing."""
+    whole, found = np.isnan(x).mean(axis=1) < 0.5, np.full(len(x), np.nan)
+    found[whole] = np.nanquantile(x[whole], 0.95, axis=1, method="inverted_cdf")
+    return found
+
+
 @cache
 def chronos() -> Any:
     from chronos import Chronos2Pipeline
@@ -80,8 +87,12 @@ def backtest(x: np.ndarray, day: int, days: int, starts: int, drawn: int) -> Cou
         ours = ours.reshape(3, -1, ahead)[:, known]
         assert not np.isnan(ours).any()
         score("netmend", truth, *ours)
-        for name, values in plain_forecasts(past, ahead, day).items():
+        for name, values in (plain := plain_forecasts(past, ahead, day)).items():
             score(name, truth, values)
+        if days == 7:
+            found = np.reshape(filled.quantile(0.95)[:3], (3, -1))[:, known]
+            score("percentile", billed(truth), *found)
+            score("last week's percentile", billed(truth), billed(plain["last week"]))
         if drawn:
             # Drawn by their size, since L1 weighs series so.
             sizes = np.nanmean(past, axis=1, dtype=float)
@@ -109,6 +120,12 @@ def lines_of(sums: Counter, judged: bool) -> Iterator[Line]:
 
     yield from (Line(f"L1 of {name}", l1(name)) for name in ("last week", "last value", "netmend"))
     yield from of_a_model("netmend")
+    if sums["percentile"]:
+        yield Line("L1 of last week's 95th percentiles", l1("last week's percentile"))
+        yield Line("L1 of netmend's 95th percentiles", l1("percentile"))
+        yield Line(
+            "  held by their bounds", sums["percentile", "held"] / sums["percentile", "cells"]
+        )
     if sums["chronos"]:
         yield Line("on the drawn series, L1 of netmend", l1("beside chronos"))
         yield Line("on the drawn series, L1 of Chronos-2", l1("chronos"))

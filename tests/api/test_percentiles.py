@@ -142,3 +142,9 @@ def test_blocks_bill_counters_as_one_piece_does(tmp_path):
     )
     assert len(list((tmp_path / "blocks").iterdir())) > 1
     assert_frame_equal(whole, blocks, rel_tol=0.002)
+
+
+def test_limits_bind_a_percentile_and_its_bounds():
+    filled = netmend.fill(TRAFFIC[0], minimum=40, maximum=60, end="+50")
+    assert filled.quantile(0.99).upper.max() == 60
+    assert filled.quantile(0.01).lower.min() == 40

@@ -24,12 +24,17 @@ class Draws(NamedTuple):
     estimated: np.ndarray
 
     @classmethod
-    def of(cls, estimate: Estimate, errors: ErrorTable, rng: np.random.Generator) -> "Draws":
+    def of(
+        cls, estimate: Estimate, errors: ErrorTable, limits: np.ndarray, rng: np.random.Generator
+    ) -> "Draws":
+        """`limits`, of shape (2, series), has the least and the most that a fill may be."""
         estimated = (estimate.status > Status.SUSPECT) & (estimate.status != Status.INACTIVE)
         layers = np.stack([*estimate[:3], *[estimate.values] * DRAWS])
         cells = np.flatnonzero(estimated)
         mean, lower, upper = (part.ravel()[cells] for part in estimate[:3])
         below, above, levels = mean - lower, upper - mean, errors.quantiles.shape[1]
+        least, most = limits[:, cells // estimated.shape[1]].astype(mean.dtype)
+        least, most = np.minimum(least, lower), np.maximum(most, upper)
         scores, level_of = _normal_scores(levels)
         table = errors.quantiles.astype(np.float32)[:, level_of]
         pool = error_class(mean, below, above).astype(np.int32) * len(level_of) + len(level_of) // 2
@@ -42,7 +47,7 @@ class Draws(NamedTuple):
             own = scores[1].take(rng.integers(levels, size=len(cells)))
             error = table.take(pool + shared + own)
             drawn = mean + error * np.where(error > 0, above, below)
-            layer.ravel()[cells] = np.maximum(drawn, errors.floor)
+            layer.ravel()[cells] = np.clip(drawn, least, most)
         return cls(layers, estimated)
 
     def summed(self, rows: np.ndarray, height: int) -> "Draws":

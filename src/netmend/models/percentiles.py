@@ -37,12 +37,23 @@ class Direction(NamedTuple):
     """Traffic one way. Series s of the estimate is added to the bill's row `rows[s]`; -1 is none.
 
     `off_grid` is for counters: how far from the slots' times each row's were read, in slots.
+    `limits` is as in `Draws.of`.
     """
 
     estimate: Estimate
     errors: ErrorTable
     rows: np.ndarray
     off_grid: np.ndarray
+    limits: np.ndarray
+
+    def row_limits(self, count: int) -> np.ndarray:
+        """Those of each row, whichever of its series are active."""
+        rows, (least, most) = self.rows[self.rows >= 0], self.limits[:, self.rows >= 0]
+        lowest = np.full(count, np.inf)
+        np.minimum.at(lowest, rows, least)
+        lowest = np.minimum(lowest, np.bincount(rows, least, count))
+        highest = np.bincount(rows, np.maximum(most, 0), count)
+        return np.array([lowest, highest])
 
 
 def percentiles(
@@ -54,7 +65,7 @@ def percentiles(
     """
     height = max(TASK_CELLS // directions[0].estimate.values.shape[1], 1)
     reach = NormalDist().inv_cdf(0.5 + settings.interval / 2)
-    floor = max(own.errors.floor for own in directions)
+    least, most = np.max([own.row_limits(count) for own in directions], axis=0)
     off_grid = np.max([own.off_grid for own in directions], axis=0)
 
     def of_rows(top: int) -> np.ndarray:
@@ -62,11 +73,13 @@ def percentiles(
         rows = range(top, min(top + height, count))
         sums = (reduce(Draws.plus, _members(own, rows, height, rng)) for own in directions)
         draws = reduce(Draws.larger, sums)
-        found = _ranked(draws, q, reach, floor)
+        found = _ranked(draws, q, reach)
         if off_grid[rows].any():
             blur = reach * _timing_error(draws.layers[0], off_grid[rows], q)
-            found[1] = np.maximum(found[0] - np.hypot(found[0] - found[1], blur), floor)
+            found[1] = found[0] - np.hypot(found[0] - found[1], blur)
             found[2] = found[0] + np.hypot(found[2] - found[0], blur)
+        found[1] = np.maximum(found[1], np.minimum(least[rows], found[0]))
+        found[2] = np.minimum(found[2], np.maximum(most[rows], found[0]))
         return found
 
     return Percentiles(*np.hstack(list(thread_map(of_rows, range(0, count, height)))))
@@ -82,15 +95,15 @@ def _members(
     direction: Direction, rows: range, height: int, rng: np.random.Generator
 ) -> Iterator[Draws]:
     """Parts that add up to these rows, from `height` series at a time: they may be on disk."""
-    estimate, errors, owners, _ = direction
+    estimate, errors, owners, _, limits = direction
     series = np.flatnonzero((owners >= rows.start) & (owners < rows.stop))
     series = series[np.argsort(owners[series], kind="stable")]
     for some in np.split(series, range(height, len(series), height)):
-        draws = Draws.of(Estimate(*(part[some] for part in estimate)), errors, rng)
+        draws = Draws.of(Estimate(*(part[some] for part in estimate)), errors, limits[:, some], rng)
         yield draws.summed(owners[some] - rows.start, len(rows))
 
 
-def _ranked(draws: Draws, q: float, reach: float, floor: float) -> np.ndarray:
+def _ranked(draws: Draws, q: float, reach: float) -> np.ndarray:
     layers, estimated = draws
     samples, missing = np.count_nonzero(layers[0] == layers[0], axis=1), estimated.sum(axis=1)
     rows, place, seen = np.arange(len(samples)), place_of(q, samples), samples - missing
@@ -110,7 +123,7 @@ def _ranked(draws: Draws, q: float, reach: float, floor: float) -> np.ndarray:
     # The two estimates share their measurements, so together they are little surer than one.
     margin = reach * np.sqrt(variance * (1 - share / 2)) * (1 + 2 / DRAWS)
     # However the gaps went, they move the billed sample by no more places than they have.
-    least = np.where(place >= missing, ordered[rows, np.maximum(place - missing, 0)], floor)
+    least = np.where(place >= missing, ordered[rows, np.maximum(place - missing, 0)], -np.inf)
     most = np.where(place < seen, ordered[rows, place], np.inf)
     found = np.clip(unit * np.array([value, value - margin, value + margin]), least, most)
     return np.array([*found, unit * measured, missing / np.where(samples, samples, np.nan)])

@@ -48,7 +48,13 @@ def _direction(outcome: Outcome, column: str, rows: np.ndarray, count: int) -> D
     off_grid = np.zeros(count)
     if (own := outcome.members.measures[column].off_grid) is not None:
         np.maximum.at(off_grid, rows[rows >= 0], own[rows >= 0])
-    return Direction(Estimate(*parts), outcome.errors[column], rows, off_grid)
+    measure, errors = outcome.unsummed.dataset.measures[column], outcome.errors[column]
+    limits = np.repeat([[errors.floor], [np.inf]], len(rows), axis=1)
+    if measure.minimum is not None:
+        limits[0] = np.fmax(limits[0], measure.minimum.min(axis=1))
+    if measure.maximum is not None:
+        limits[1] = np.fmin(limits[1], measure.maximum.max(axis=1))
+    return Direction(Estimate(*parts), errors, rows, off_grid, limits)
 
 
 def _unit(dataset: Dataset, sides: Sides) -> str | None:
