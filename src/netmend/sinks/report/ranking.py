@@ -46,8 +46,8 @@ class Ranking:
             ranked = [column for column, _ in sides]
             row_of = np.max([own for _, own in sides], axis=0)
         # A row that also ranks a series which was not chosen would tell of that one.
-        others = np.delete(row_of, contents.rows) if contents.chosen else []
-        row_of = np.where(np.isin(row_of, others), -1, row_of)
+        if contents.chosen:
+            row_of = np.where(np.isin(row_of, np.delete(row_of, contents.rows)), -1, row_of)
         return cls(percentile, max_of, names, columns, row_of, ranked)
 
     def mark(self, series: int, column: str) -> float | None:
@@ -87,5 +87,5 @@ class Ranking:
 
 
 def _ordinal(number: float) -> str:
-    ending = {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th") if number // 10 != 1 else "th"
-    return f"{number:g}{ending}"
+    endings: dict[float, str] = {} if 10 < number < 20 else {1: "st", 2: "nd", 3: "rd"}
+    return f"{number:g}{endings.get(number % 10, 'th')}"
