@@ -69,6 +69,16 @@ def test_a_gauge_past_floats_keeps_its_digits(tmp_path):
     assert_frame_equal(measured, table, check_row_order=False, check_exact=True)
 
 
+def test_kept_cells_keep_limits_that_change(tmp_path):
+    cap = pl.when(pl.col("time") < START + 400 * STEP).then(1e5).otherwise(2e5)
+    source = saved(TABLE.with_columns(cap=cap), tmp_path / "in.parquet")
+    blocks = netmend.fill(source, maximum="cap", minimum=0, memory=TIGHT, keep=True)
+    measure = blocks.mended.dataset.measures["value"]
+    assert "blocks" in blocks.summary.notes[-1] and not measure.minimum.any()
+    assert (measure.maximum[:, :400] == 1e5).all() and (measure.maximum[:, 420:] == 2e5).all()
+    assert blocks.to_table()["cap"].count() == len(TABLE)
+
+
 def test_a_wide_table_stays_wide_with_its_remarks(tmp_path):
     table = wide(OBSERVED).with_columns(remark=pl.when(ROW % 90 == 0).then(pl.lit("storm")))
     source = saved(table.filter(ROW % 50 != 7), tmp_path / "in.parquet")

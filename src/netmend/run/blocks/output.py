@@ -7,7 +7,7 @@ from math import prod
 from pathlib import Path
 from shutil import disk_usage
 from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -97,12 +97,11 @@ class KeptCells:
         estimates, measures, layout = {}, {}, self.outline.layout
         for name, own in self.outline.measures.items():
             estimates[name] = Estimate(*(self._matrix(name, part) for part in Estimate._fields))
-            measures[name] = Measure(estimates[name].values, derived=own.derived, unit=own.unit)
-            if own.exact is not None:
-                measured, exact = self._matrix(name, "measured"), self._matrix(name, "exact")
-                measures[name] = replace(measures[name], values=measured, exact=exact)
-        if kept := self._carried(self.outline):
-            rows = [(own, self._matrix(name, "rows")) for name, own in kept.items()]
+            kept: dict[str, Any] = {"values": estimates[name].values}
+            kept |= {part: self._matrix(name, f"own {part}") for part in _parts_of(own)}
+            measures[name] = Measure(derived=own.derived, unit=own.unit, **kept)
+        if carried := self._carried(self.outline):
+            rows = [(own, self._matrix(name, "rows")) for name, own in carried.items()]
             layout = carrying(layout, rows)
         for file, _ in self.files.values():
             file.close()
@@ -111,8 +110,9 @@ class KeptCells:
     def _parts(self, mended: Mended) -> Iterator[tuple[tuple[str, str], np.ndarray]]:
         for name, estimate in mended.estimates.items():
             yield from (((name, part), own) for part, own in estimate._asdict().items())
-            if (measure := mended.dataset.measures[name]).exact is not None:
-                yield from (((name, "measured"), measure.values), ((name, "exact"), measure.exact))
+            for part in _parts_of(self.outline.measures[name]):
+                matrix = getattr(mended.dataset.measures[name], part)
+                yield (name, f"own {part}"), np.full((1, 1), np.nan) if matrix is None else matrix
         for name, own in self._carried(mended.dataset).items():
             yield (name, "rows"), own.rows
 
@@ -131,6 +131,12 @@ class KeptCells:
         """Mapped afresh each time, so that the pages written so far leave this process."""
         file, dtype = self.files[name, part]
         return np.asarray(np.memmap(file, dtype, "r+", shape=self.shape))
+
+
+def _parts_of(measure: Measure) -> list[str]:
+    """What a result needs beside estimates: limits for percentiles, and all of the digits."""
+    parts = [part for part in ("minimum", "maximum") if getattr(measure, part) is not None]
+    return parts if measure.exact is None else [*parts, "values", "exact"]
 
 
 def _join(parts: list[Path], target: PathLike) -> None:
