@@ -138,6 +138,7 @@ def instant_sheets(table, path):
     with (
         patch("openpyxl.load_workbook", return_value=Mock(worksheets=[sheet])),
         patch("xlsxwriter.Workbook", return_value=writer),
+        patch("netmend.sinks.files.excel.MAX_ROWS", 2**31),
     ):
         yield
 
