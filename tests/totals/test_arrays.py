@@ -102,6 +102,22 @@ def test_lost_and_false_readings_are_passed_over():
     assert near_usual(filled := fill(totals), 1.5) and not effect(filled).disagreeing
 
 
+def test_a_run_of_zeros_is_a_gap_unless_measurements_bear_it_out():
+    zeros, lost, truth = TOTALS.copy(), TOTALS.copy(), TRUTH.copy()
+    zeros[0, 60:84], lost[0, 60:84] = 0, np.nan
+    np.testing.assert_array_equal(fill(zeros).values, fill(lost).values)
+    truth[0, :, 20:30] = truth[0, :, 60:84] = 0
+    values = fill(totals_of(truth), networks.with_outages(truth)).values
+    assert values[0, :, 60:84].sum() < 0.03 * TRUTH[0, :, 60:84].sum()
+
+
+def test_totals_lost_along_with_the_data_promise_nothing():
+    observed, totals = TRUTH.copy(), TOTALS.copy()
+    observed[0, :, 180:220] = totals[:, 180:220] = np.nan
+    filled = fill(totals, observed)
+    assert filled.summary.accuracy.expected.l1 > 0.7 * effect(filled).without.l1
+
+
 def test_a_corrupt_measurement_spoils_no_gap():
     observed = OBSERVED.copy()
     observed[4, 2, 70] = 1e12

@@ -28,6 +28,12 @@ def test_totals_find_a_burst_and_wrong_ones_cost_nothing():
     assert error(values, TRUTH, OBSERVED) < 1.05 * without and "totals disagree" in str(summary)
 
 
+def test_a_run_of_zeros_is_a_gap():
+    zeros, lost = TOTALS.copy(), TOTALS.copy()
+    zeros[0, 60:], lost[0, 60:] = 0, np.nan
+    np.testing.assert_array_equal(*(run(Stream(), x, range(70))[0] for x in (zeros, lost)))
+
+
 def test_a_resumed_stream_equals_an_unbroken_one(tmp_path):
     run(stream := Stream(period=DAY), TOTALS, range(70))
     stream.save(tmp_path / "stream.npz")

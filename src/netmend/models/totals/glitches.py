@@ -1,15 +1,28 @@
-"""Single readings that are plainly false, as after a counter's reset or a missed wrap."""
+"""Readings that are plainly false, as after a failed poll, a counter's reset or a missed wrap."""
 
 import numpy as np
 
 from netmend.compute.jit import kernel
 from netmend.compute.rows import Rows
+from netmend.models.statistics import row_quantiles
 from netmend.models.totals.posterior import Conditions
 from netmend.models.totals.sums import Membership
 
+NEAR_ZERO = 0.03  # of a total's typical size
 STARTLING = 5  # standard deviations
 # The most of a false reading's excess that shows in the slots beside it, and anywhere else.
 ABRUPT, ALONE = 0.04, 0.25
+
+
+def zero_means_missing(readings: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Marks the totals that are never near zero but for exact zeros, which their series do not
+    bear out. Those are failed polls, or sums over nothing."""
+    sizes, expected = np.abs(np.where(readings == 0, np.nan, readings)), np.abs(expected)
+    low, typical = row_quantiles(sizes, np.array([[0.01], [0.5]]))
+    idle = (
+        expected <= NEAR_ZERO * row_quantiles(np.where(sizes > 0, expected, np.nan), 0.5)[:, None]
+    )
+    return (low > NEAR_ZERO * typical) & ~(idle & (readings == 0)).any(axis=1)
 
 
 def glitches(members: Membership, problem: Conditions, zeros: np.ndarray) -> np.ndarray:

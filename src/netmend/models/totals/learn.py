@@ -12,6 +12,7 @@ from netmend.models.totals.calibration import FEWEST_CELLS, Calibration, Correct
 from netmend.models.totals.correction import Correction, hear
 from netmend.models.totals.effect import MethodWithTotals, TotalsEffect, agreements
 from netmend.models.totals.excerpts import TRIAL_RUN, Excerpt, Passage
+from netmend.models.totals.glitches import zero_means_missing
 from netmend.models.totals.lags import find_lags, shifted
 from netmend.models.totals.prior import FillTraits
 from netmend.models.totals.sensors import Sensors, Tallies, learn_sensors
@@ -20,6 +21,7 @@ from netmend.models.totals.survey import survey_totals
 
 HARMFUL = 1.02  # times the trial's error without totals
 PARTS = 5
+GOLDEN = (5**0.5 - 1) / 2
 
 
 class TotalsLesson(NamedTuple):
@@ -35,16 +37,22 @@ def learn_totals(
     """`method` and `table` are the fill's own, with no totals."""
     runs, unseens, expectations, surveys, trials = zip(*excerpts, strict=True)
     slots, expected = np.hstack(runs), list(map(np.hstack, zip(*expectations, strict=True)))
+    failed = zero_means_missing(sums.readings[:, slots], expected[0])[:, None] & (
+        sums.readings == 0
+    )
+    sums = sums._replace(readings=np.where(failed, np.nan, sums.readings))
     lags = find_lags(sums, slots, *expected[:2])
     members, readings = sums = shifted(sums, lags)
-    sensors = learn_sensors(Tallies(readings[:, slots], *expected), members.sources)
+    tallies = Tallies(readings[:, slots], *expected)
+    sensors = learn_sensors(tallies, members.sources)
 
     unseen = np.all(unseens, axis=0)
     findings = survey_totals(sums, sensors, Passage.joined(surveys), unseen, traits.signed)
     found = agreements(members.names, sensors, lags[members.sources], *findings[:3])
     sensors = sensors.without(findings.dropped)
 
-    held, cells, heard = _tried([t for own in trials for t in own], sums, sensors, traits.signed)
+    passages = [trial for own in trials for trial in own]
+    held, cells, heard = _tried(passages, sums, sensors, _lost_with_gaps(tallies), traits.signed)
     cells = Corrected._make(part[heard] for part in cells)
     scored = held.truth[heard], held.weight[heard]
     calibration = Calibration.of(cells, *scored, traits.settings, table.floor, _gap_length(held))
@@ -70,6 +78,16 @@ def learn_totals(
     )
 
 
+def _lost_with_gaps(tallies: Tallies) -> np.ndarray:
+    """For each total, the share of its series' gaps in which it is lost too, beyond its usual
+    losses. A trial's gaps lie elsewhere, and would have it."""
+    missing = np.isnan(tallies.readings)
+    gaps = np.sqrt(np.maximum(tallies.variance - tallies.unseen_variance, 0))
+    share = (gaps * missing).sum(axis=1) / (gaps.sum(axis=1) + 1e-300)
+    usual = missing.mean(axis=1)
+    return np.maximum(share - usual, 0) / (1 - usual + 1e-12)
+
+
 def _gap_length(held: HeldOut) -> float:
     """The mean length of the trial's gaps, by weight."""
     places = held.series.astype(np.int64) * (int(held.slot.max(initial=0)) + 2) + held.slot
@@ -82,10 +100,14 @@ def _cost(held: HeldOut, value: np.ndarray, expectile: float) -> float:
 
 
 def _tried(
-    trials: list[tuple[Passage, HeldOut]], sums: Sums, sensors: Sensors, signed: bool
+    trials: list[tuple[Passage, HeldOut]],
+    sums: Sums,
+    sensors: Sensors,
+    lost: np.ndarray,
+    signed: bool,
 ) -> tuple[HeldOut, Corrected, np.ndarray]:
     """The hidden cells, with slots counted through all the passages; their corrections; and
-    whether the totals said anything of each."""
+    whether the totals said anything of each. A total is withheld from its share `lost`."""
     if not trials:
         nothing = np.zeros(0)
         return (
@@ -98,7 +120,10 @@ def _tried(
     helds = [h._replace(slot=h.slot + first) for h, first in zip(helds, firsts, strict=False)]
     held = HeldOut(*map(np.concatenate, zip(*helds, strict=True)))
     passage = Passage.joined(passages)
-    sums = sums._replace(readings=sums.readings[:, passage.prior.slots])
+    # Evenly spread, and one for all totals, which are often lost together.
+    luck = (np.arange(len(passage.prior.slots)) // TRIAL_RUN + 1) * GOLDEN % 1
+    readings = np.where(luck < lost[:, None], np.nan, sums.readings[:, passage.prior.slots])
+    sums = sums._replace(readings=readings)
     cells, heard, _ = hear(sums, sensors, passage, signed)
     at = held.series, held.slot
     return held, Corrected._make(part[at] for part in cells), heard[at]

@@ -11,6 +11,7 @@ from netmend.models.totals.calibration import Calibration, Corrected
 from netmend.models.totals.correction import hear
 from netmend.models.totals.effect import WORTH_NAMING, TotalsEffect, agreements
 from netmend.models.totals.excerpts import Passage
+from netmend.models.totals.glitches import zero_means_missing
 from netmend.models.totals.prior import FillTraits, Prior
 from netmend.models.totals.sensors import (
     Sensors,
@@ -68,6 +69,7 @@ class LiveTotals:
         self.seen |= status <= Status.SUSPECT
         prior = self._prior(estimate, signed)
         trial, turn = divmod(int(self.slots) % OUTAGE_SLOTS, TRIAL_EVERY)
+        sums = self._without_failed_polls(rows, sums, prior)
         self._note(rows, sums, prior)
         sensors, wanted = Sensors(*self.sensors[rows].T), _wanted(status)
         if turn == TRIAL_EVERY - 1:
@@ -108,6 +110,15 @@ class LiveTotals:
             self.names = np.append(self.names[kept], new)
         order = np.argsort(self.names)
         return order[np.searchsorted(self.names, members.names, sorter=order)]
+
+    def _without_failed_polls(self, rows: np.ndarray, sums: Sums, prior: Prior) -> Sums:
+        if not (sums.readings == 0).any():
+            return sums
+        now = sums.readings[:, None], sums.members.add_up(prior.centre)
+        failed = zero_means_missing(*(np.hstack([self.recent[rows, n], now[n]]) for n in (0, 1)))
+        return sums._replace(
+            readings=np.where(failed & (sums.readings == 0), np.nan, sums.readings)
+        )
 
     def _untrusted(self, rows: np.ndarray, members: Membership) -> np.ndarray:
         """Those far off; and if most disagree, any whose error an unseen series would take up."""
