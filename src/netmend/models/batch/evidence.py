@@ -52,6 +52,13 @@ class Clues(NamedTuple):
     def of_estimators(self, kept: np.ndarray) -> "Clues":
         return self._replace(modelled=self.modelled[kept], misses=self.misses[kept])
 
+    def without_joint(self) -> "Clues":
+        """As if there had been no joint model, whose rows come last."""
+        clues = self.of_estimators(np.arange(len(self.misses)) != 1)
+        return clues._replace(
+            plain=self.plain[:-1], sizes=self.sizes[:-2], context=self.context[:-2]
+        )
+
     @property
     def candidates(self) -> np.ndarray:
         return np.concatenate([self.plain, *self.modelled])
@@ -63,7 +70,7 @@ class Evidence:
     def __init__(self, panel: Panel, models: Models) -> None:
         self.panel, self.standard = panel, (standard := models.standard)
         self.estimates, self.clocks = models.estimates(panel), models.clocks(panel)
-        self.shocks = Shocks(panel, standard) if models.joint else None
+        self.shocks = Shocks(panel, standard) if models.profile else None
         self.jumps = np.abs(panel.jumps(panel.cells.values))
         self.roughness = panel.series_means(self.jumps)
         # One or two cells say little about roughness, so a share of the level stands in.
@@ -92,7 +99,7 @@ class Evidence:
             # In a trial these would be informed by what follows a forecast, so others stand in.
             unlit = ends[one_sided[ends] & self.empty[spots.slots[ends]]]
             modelled[..., unlit] = modelled[0][:, unlit]
-            completed[:, ends] = modelled[1, 0][ends]
+            completed[:, ends] = modelled[len(completed), 0][ends]
         for scores in (modelled, completed):
             standard.restore(scores, series)
 
@@ -103,7 +110,7 @@ class Evidence:
         plain = np.vstack([means.values, left, right, level, *shocked, warped, completed])
 
         # A score's worth in the values' units.
-        size = np.abs(completed[0] if len(fitted) else plain[0])
+        size = np.abs(plain[0])
         signed = standard.signed.take(series)
         worth = np.where(signed, 1, 2 * np.sqrt(size))
         worth *= standard.noise.take(series)
@@ -113,7 +120,7 @@ class Evidence:
         )
         least = 0.3 * means.roughness[2] + 0.05 * roughness + self.doubt.take(series)
         distances = np.minimum([near.before, near.after, distance], LONGEST_GAP)
-        context = np.vstack([np.log(np.vstack([distances, spreads + 1e-3])) / 2, 2 * shares - 1])
+        context = np.vstack([2 * shares - 1, np.log(np.vstack([distances, spreads + 1e-3])) / 2])
         kind = np.where(one_sided, ONE_SIDED, sum(distance > each for each in DISTANCES))
         span = np.where(one_sided, distance, 2 * distance)
         nearby = np.vstack([plain[:2], left, right, *modelled[:, ::2]]).max(axis=0)

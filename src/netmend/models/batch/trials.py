@@ -10,7 +10,8 @@ import numpy as np
 from netmend import progress
 from netmend.models.batch.calendar import Calendar
 from netmend.models.batch.estimators.clocks import holds_values
-from netmend.models.batch.estimators.models import JOINT, Models
+from netmend.models.batch.estimators.joint import learnable
+from netmend.models.batch.estimators.models import Models
 from netmend.models.batch.estimators.optional import optional_estimators
 from netmend.models.batch.evidence import Clues, Evidence
 from netmend.models.batch.gaps import LENGTHS, Kinds, Pattern, cells_in, length_kind, trial_weights
@@ -102,7 +103,7 @@ def trial_gaps(
     found: list[_Gathered] = []
     demand = sum(demands, long.demand(kinds))
     others = optional_estimators(panels.keys, bool(models.standard.signed.any()), calendar)
-    models = replace(models, others=others, clocked=holds_values(panels))
+    models = replace(models, others=others, tied=learnable(panels), clocked=holds_values(panels))
     for done, together in enumerate(_batches(burdens)[:fits]):
         progress.advance("learning from trial gaps", done, fits + 1)
         rest = panels.where(lambda _, draw, f=together: ~draw[0][f].any(axis=0), draws)
@@ -115,7 +116,7 @@ def trial_gaps(
             tried = [part[fold] for part in drawn]
             found += filter(None, panels.where(shown, draws).map_in_context(gather, tried))
         if found and not done:
-            models, found = _pruned(models, found, demand)
+            models, found = _pruned(models, found, demand, large=cells > FOLD_CELLS)
     progress.advance("learning from trial gaps", fits, fits + 1)
     if sum(len(part[1].truth) for part in found) < FEWEST_TRIAL_CELLS:
         return None
@@ -137,23 +138,26 @@ def _joined(found: list[_Gathered], demand: np.ndarray) -> Trial:
 
 
 def _pruned(
-    models: Models, found: list[_Gathered], demand: np.ndarray
+    models: Models, found: list[_Gathered], demand: np.ndarray, large: bool
 ) -> tuple[Models, list[_Gathered]]:
-    """Without the optional estimators that this data has no use for."""
+    """Without the optional estimators, or even the joint model, if this data has no use for them."""
     trial = _joined(found, demand)
     some = slice(None, None, len(trial.truth) // PRUNING_CELLS + 1)
-    clues, kept = trial.clues.pick(some), np.ones(JOINT + len(models.others), bool)
     error = partial(
         stacked_error, truth=trial.truth[some], weights=trial.weights[some], began=trial.began[some]
     )
-    best = error(clues) if models.others else 0
-    for k in range(JOINT, len(kept)):
+    clues, first = trial.clues.pick(some), 1 + models.tied
+    kept, bar = np.ones(len(clues.misses), bool), (1 + LEAST_GAIN) * error(clues)
+    for k in range(first, len(kept)):
         kept[k] = False
-        kept[k] = error(clues.of_estimators(kept)) > (1 + LEAST_GAIN) * best
-    others = list(compress(models.others, kept[JOINT:]))
-    return replace(models, others=others), [
-        part._replace(clues=part.clues.of_estimators(kept)) for part in found
-    ]
+        kept[k] = error(clues.of_estimators(kept)) > bar
+    models = replace(models, others=list(compress(models.others, kept[first:])))
+    found = [part._replace(clues=part.clues.of_estimators(kept)) for part in found]
+    # Small data keeps it, since that costs little and it also names the relatives.
+    if models.tied and large and error(clues.of_estimators(kept).without_joint()) <= bar:
+        models = replace(models, tied=False, joint=None)
+        found = [part._replace(clues=part.clues.without_joint()) for part in found]
+    return models, found
 
 
 def _batches(burdens: np.ndarray) -> list[list[int]]:

@@ -25,13 +25,10 @@ class Estimator(Protocol):
 class Estimates(NamedTuple):
     """Standard scores of shape (…, series, slots). With no models, both arrays are empty.
 
-    `fitted` has the profile's, the regression's, and then those of any other estimators. `extras`
-    has the ties' completed matrix, the size of its errors, and the size of the regression's.
+    `fitted` has the profile's, any joint model's regression's, and then the other estimators'.
+    With a joint model, `extras` has the ties' completed matrix, and the sizes of its
+    errors and of the regression's.
     """
 
     fitted: np.ndarray
     extras: np.ndarray
-
-    @classmethod
-    def none(cls, panel: Panel) -> "Estimates":
-        return cls(*np.empty((2, 0, len(panel.keys), panel.slots), np.float32))

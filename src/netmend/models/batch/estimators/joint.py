@@ -1,4 +1,4 @@
-"""The joint model of all series: their profile, the ties among them, and their covariance."""
+"""The joint model of all series: the ties among them and their covariance."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from netmend.compute.jit import kernel
-from netmend.models.batch.calendar import Calendar
 from netmend.models.batch.estimators.covariance import Covariance
 from netmend.models.batch.estimators.links import Links
 from netmend.models.batch.estimators.profile import Profile
@@ -16,6 +15,7 @@ from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import Panels
 
 EXCERPT_CELLS, EXCERPT_SLOTS = 1_200_000, 300  # it is learned from the larger of these
+FEWEST_TOGETHER = 12  # slots of those, for a usual pair of series
 SHAPES = 12  # principal components of the profile, which the regression may use
 SHORTEST_OUTAGE, USUAL_GAPS = 8, 5  # slots, and a series' usual gaps
 ONE_CLUSTER, CLUSTER = 640, 320  # series that are regressed on one another; with more, the second
@@ -25,7 +25,6 @@ ONE_CLUSTER, CLUSTER = 640, 320  # series that are regressed on one another; wit
 class Joint:
     """`shapes`, (components, series), sums up the profile. A gap of `outage` slots is an outage."""
 
-    profile: Profile
     outage: np.ndarray
     shapes: np.ndarray
     ties: Ties
@@ -33,21 +32,16 @@ class Joint:
     covariance: Covariance
 
     @classmethod
-    def of(
-        cls, panels: Panels, standard: Standard, calendar: Calendar | None, seed: int
-    ) -> "Joint":
-        profile = Profile.of(panels, standard.clipped, calendar)
+    def of(cls, panels: Panels, standard: Standard, profile: Profile, seed: int) -> "Joint":
         outage = np.maximum(USUAL_GAPS * panels.slots // (panels.counts + 1), SHORTEST_OUTAGE)
         task = partial(_learn, standard=standard, profile=profile, outage=outage, seed=seed)
-        slots = max(EXCERPT_CELLS // len(outage), EXCERPT_SLOTS)
-        return cls(profile, outage, *panels.on_excerpt(standard.matrix, task, slots))
+        return cls(outage, *panels.on_excerpt(standard.matrix, task, _excerpt_slots(panels)))
 
     def estimate(
         self, panel: Panel, standard: Standard, fitted: np.ndarray, extras: np.ndarray
     ) -> None:
-        """Write its parts of the `Estimates`."""
+        """Write its parts of the `Estimates`, given the profile's."""
         scores, (complete, doubts, spreads) = standard.matrix(panel), extras
-        fitted[0] = self.profile.during(panel.times)
         dark, shared = _outages(scores, self.outage), self.shapes @ fitted[0]
         _interpolate(scores, complete)
         # The regression comes first: from any other start, the ties are slow to cross an outage.
@@ -56,6 +50,19 @@ class Joint:
         complete[:], doubts[:] = self.ties.complete(scores, complete)
         scores[:], scores[dark] = complete, bridged
         self.covariance.predict(scores, shared, fitted[1])
+
+
+def learnable(panels: Panels) -> bool:
+    """Whether two series are measured in the same slot often enough to tell a tie."""
+    pairs = panels.total(
+        lambda panel: np.square(np.bincount(panel.spots.slots), dtype=float).sum(keepdims=True)
+    )
+    together = pairs[0] / np.count_nonzero(panels.counts) ** 2
+    return bool(together * min(_excerpt_slots(panels) / panels.slots, 1) >= FEWEST_TOGETHER)
+
+
+def _excerpt_slots(panels: Panels) -> int:
+    return max(EXCERPT_CELLS // len(panels.keys), EXCERPT_SLOTS)
 
 
 def _learn(

@@ -22,7 +22,7 @@ class Links(NamedTuple):
         tied = (terms.source != terms.target) & (terms.source < series)
         first, second = np.divmod(np.unique((terms.target * series + terms.source)[tied]), series)
         changes = np.diff(complete)
-        changes /= np.linalg.norm(changes, axis=1, keepdims=True) + 1e-9
+        changes /= np.sqrt(np.einsum("st,st->s", changes, changes))[:, None] + 1e-9
         strength = np.empty(len(first), np.float32)
         _products(changes, first, second, strength)
         order = np.argsort(-np.abs(strength), kind="stable")

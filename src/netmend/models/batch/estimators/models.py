@@ -9,21 +9,23 @@ from netmend.models.batch.calendar import Calendar
 from netmend.models.batch.estimators.clocks import Clock
 from netmend.models.batch.estimators.interface import Estimates, Estimator
 from netmend.models.batch.estimators.joint import Joint
+from netmend.models.batch.estimators.profile import Profile
 from netmend.models.batch.estimators.standard import Standard
 from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import Panels
 
-JOINT = 2  # the joint model's rows of `Estimates.fitted`; the other estimators' follow
-
 
 @dataclass(frozen=True)
 class Models:
-    """With no `joint` model, the data was too small for any. `clocked` is for held values."""
+    """With no `profile`, the data was too small for any model. `tied` asks for the joint model,
+    and `clocked` for group clocks."""
 
     standard: Standard
-    joint: Joint | None = None
     others: Sequence[Estimator] = ()
+    tied: bool = False
     clocked: bool = False
+    profile: Profile | None = None
+    joint: Joint | None = None
 
     def fitted(
         self, panels: Panels, calendar: Calendar | None, seed: int, afresh: bool = True
@@ -31,38 +33,32 @@ class Models:
         """Only if `afresh` does nothing remain of the cells that were fitted before."""
         standard = Standard.of(panels, self.standard.signed)
         others = [each.fitted(panels, standard, seed, afresh) for each in self.others]
-        joint = Joint.of(panels, standard, calendar, seed)
-        return replace(self, standard=standard, joint=joint, others=others)
+        profile = Profile.of(panels, standard.clipped, calendar)
+        joint = Joint.of(panels, standard, profile, seed) if self.tied else None
+        return replace(self, standard=standard, others=others, profile=profile, joint=joint)
 
     @property
     def names(self) -> tuple[str, ...]:
-        if not self.joint:
+        if not self.profile:
             return ("interpolation",)
-        profile, clocks = (
-            ["profile"] * bool(self.joint.profile.cycles),
-            ["group clocks"] * self.clocked,
-        )
-        others = [each.name for each in self.others]
-        return (
-            "interpolation",
-            "local means",
-            "shocks",
-            "ties",
-            "regression",
-            *profile,
-            *clocks,
-            *others,
-        )
+        used = {
+            "profile": self.profile.cycles,
+            "ties": self.joint,
+            "regression": self.joint,
+            "group clocks": self.clocked,
+        }
+        others = [*filter(used.get, used), *(each.name for each in self.others)]
+        return "interpolation", "local means", "shocks", *others
 
     def estimates(self, panel: Panel) -> Estimates:
-        if not self.joint:
-            return Estimates.none(panel)
-        shape = len(panel.keys), panel.slots
-        found = Estimates(
-            *(np.zeros((n, *shape), np.float32) for n in (JOINT + len(self.others), 3))
-        )
-        self.joint.estimate(panel, self.standard, *found)
-        for scores, each in zip(found.fitted[JOINT:], self.others, strict=True):
+        first, shape = bool(self.profile) + self.tied, (len(panel.keys), panel.slots)
+        counts = first + len(self.others), 3 * self.tied
+        found = Estimates(*(np.zeros((count, *shape), np.float32) for count in counts))
+        if self.profile:
+            found.fitted[0] = self.profile.during(panel.times)
+        if self.joint:
+            self.joint.estimate(panel, self.standard, *found)
+        for scores, each in zip(found.fitted[first:], self.others, strict=True):
             scores[:] = each.scores(panel, self.standard)
         return found
 

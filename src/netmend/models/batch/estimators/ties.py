@@ -52,7 +52,11 @@ def learn_ties(
     cells, rank = smoother.cells(rows), np.argsort(np.argsort(worth**2 * power, kind="stable"))
     lags = np.array([0, 0, *OWN_LAGS, *[0, 1] * (KEPT + NOMINATED)])
     fixed = np.hstack([own, 0 * own + series, own.repeat(len(OWN_LAGS), axis=1)])
-    hurdles = np.where(np.arange(len(lags)) < fixed.shape[1], OWN_HURDLE, HURDLE)
+    hurdles = np.where(
+        np.arange(len(lags)) < fixed.shape[1],
+        OWN_HURDLE,
+        max(HURDLE, 2 * np.log(series / NOMINATED)),
+    )
 
     def equations(sources: np.ndarray, weights: np.ndarray, variances: np.ndarray) -> Terms:
         variances = variances + 1e-4 * power
