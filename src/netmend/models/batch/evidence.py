@@ -95,6 +95,9 @@ class Evidence:
         completed, spreads = extras[:1], extras[1:]
         one_sided = np.maximum(near.before, near.after) >= FAR
         distance = np.minimum(near.before, near.after)
+        if len(completed) and self.empty.any():
+            unlit = np.flatnonzero(self.empty[spots.slots])
+            modelled[1][:, unlit] = modelled[0][:, unlit]
         if len(fitted) and len(ends := np.flatnonzero(one_sided | (distance > TIES_REACH))):
             # In a trial these would be informed by what follows a forecast, so others stand in.
             unlit = ends[one_sided[ends] & self.empty[spots.slots[ends]]]
@@ -108,6 +111,16 @@ class Evidence:
         warped, level = left + shares[1:] * (right - left), standard.mean.take(series)
         shocked = [self.shocks.interpolate(spots, near)] if self.shocks else []
         plain = np.vstack([means.values, left, right, level, *shocked, warped, completed])
+        if len(fitted) > (steady := 1 + len(completed)):
+            # A low-rank model can run wild in a gap, so it must stay near the other candidates.
+            others = np.vstack([plain, *modelled[:steady]])
+            low, high = others.min(axis=0), others.max(axis=0)
+            np.clip(
+                modelled[steady:],
+                1.25 * low - 0.25 * high,
+                1.25 * high - 0.25 * low,
+                out=modelled[steady:],
+            )
 
         # A score's worth in the values' units.
         size = np.abs(plain[0])

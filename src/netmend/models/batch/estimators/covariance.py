@@ -124,7 +124,6 @@ def _condition(
             changes += unknown[slot, series] != inside[series]
             dark += unknown[slot, series]
         if dark == size:
-            cells[slot, :size] = 0
             continue
         if changes or slot == len(cells):
             for i in range(count if len(doubt) else 0):

@@ -13,7 +13,7 @@ from netmend.models.batch.panel import Neighbours, Panel, Spots
 
 PASSES, DAMPING = 3, 0.8  # a cell's shock also shows, reversed, in its neighbours
 DOUBT = 2.0  # cells' worth of belief that there was no shock
-GREATEST_WEIGHT = 10.0  # a series counts as its level over its noise, up to this
+GREATEST_WEIGHT = 20.0  # a series counts as the square of its level over its noise, up to this
 
 
 class Shocks:
@@ -21,7 +21,9 @@ class Shocks:
 
     def __init__(self, panel: Panel, standard: Standard) -> None:
         self.panel, self.signed = panel, standard.signed
-        weights = np.minimum(standard.centre / standard.noise, GREATEST_WEIGHT) * ~standard.signed
+        weights = (
+            np.minimum(standard.centre / standard.noise, GREATEST_WEIGHT) ** 2 * ~standard.signed
+        )
         per_root = (weights / (np.abs(standard.centre) + 1e-12)).astype(np.float32)
         roots = panel.cells._replace(values=np.sqrt(np.abs(panel.cells.values)))
         factors = np.ones(panel.slots, np.float32)
