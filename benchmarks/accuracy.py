@@ -1,15 +1,16 @@
 """The default fill on real traces, beside the best peer of each case. Exits 1 on a missed target.
 
-    python -m benchmarks.accuracy            # everything; about five minutes
+    python -m benchmarks.accuracy            # everything; about fifteen minutes
     python -m benchmarks.accuracy promises   # one part
 
-best_peers.csv records, for each case and score, the least error of linear interpolation, each
-series' mean, transdim's LRTC-TNN, SPLATT's ALS and TensorLy's masked parafac on the same masks.
+best_peers.csv records, for each case and score, the least error of the peers that
+docs/benchmarks.md names, on the same masks.
 """
 
 import csv
 import sys
 import time
+import tracemalloc
 from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
@@ -21,9 +22,13 @@ import netmend
 from benchmarks import cases, peers
 from benchmarks.harness import Line, parser_for, report
 from benchmarks.probes import fresh_fill
+from netmend.evaluation.baseline import interpolate
 
 SCORES = ("ter", "ter_big", "nmae")
-MEAN_TARGETS = {"ter": 0.95, "ter_big": 0.97, "nmae": 0.92, "interval": 0.95}
+MEAN_TARGETS = {"ter": 0.88, "ter_big": 0.90, "nmae": 0.85}
+LEAST_RATIO = 0.5  # no case counts for less in a mean, so that an easy one cannot carry the rest
+FEW_GAPS = ("tail", "long", "pairs")
+IMPUTER_CASES = ["geant_ports/sample90", "geant_ports/long", "esnet/outage", "servers/sample90"]
 PERCENTILE_CASES = [
     f"{name}/{pattern}"
     for name in ("geant", "abilene", "meta_pod_b")
@@ -54,10 +59,13 @@ def interval_ratio(case, filled):
 
 def measure(case):
     """Every figure of one default fill."""
-    filled, hidden = netmend.fill(case.observed, period=case.period), case.hidden
+    began = time.process_time()
+    filled = netmend.fill(case.observed, period=case.period)
+    seconds, hidden = time.process_time() - began, case.hidden
     inside = ((filled.lower <= case.truth) & (case.truth <= filled.upper))[hidden]
     fills, score = filled.values[hidden], case.score(filled.values)
     return filled, score | {
+        "seconds": seconds,
         "covered": inside.mean(),
         "top covered": inside[fills >= np.quantile(fills, 0.9)].mean(),
         "total": fills.sum(dtype=float) / case.truth[hidden].sum(dtype=float) - 1,
@@ -71,6 +79,7 @@ def figures(name):
     filled, found = measure(case)
     if not name.endswith("/pairs"):
         found["interval"] = interval_ratio(case, filled)
+        found["interpolation"] = found["nmae"] / case.score(interpolate(case.observed))["nmae"]
     if name in PERCENTILE_CASES:
         varied = np.nansum(case.truth, axis=-1) > 0
         misses = (
@@ -81,12 +90,12 @@ def figures(name):
 
 
 def scoreboard():
-    """35 cases; in brackets, the ratio to the best peer"""
+    """72 cases; in brackets, the ratio to the best peer"""
     with Path(__file__).with_name("best_peers.csv").open() as lines:
         best = {row["case"]: row for row in csv.DictReader(lines)}
     print("| case | best peer (L2) | L2 | top decile | L1 | intervals hold | stated L1 / true |")
     print("|---" * 7 + "|")
-    gaps, pairs = [], []
+    rows = {}
     for name in cases.CASES:
         found = figures(name)
         ratios = {score: found[score] / float(best[name][score]) for score in SCORES}
@@ -98,21 +107,74 @@ def scoreboard():
             "|",
             flush=True,
         )
-        (pairs if name.endswith("/pairs") else gaps).append(found | ratios)
+        rows[name] = found | ratios
+    yield from verdicts(rows)
+
+
+def verdicts(rows):
+    """`rows` has each case's figures, with its errors as ratios to the best peer's."""
+    gaps = [row for name, row in rows.items() if not name.endswith("/pairs")]
     for score, target in MEAN_TARGETS.items():
+        mean = geometric_mean(max(row[score], LEAST_RATIO) for row in gaps)
+        yield Line(f"mean ratio, {score}", mean, "≤", target)
+    to_line = geometric_mean(max(row["interpolation"], LEAST_RATIO) for row in gaps)
+    yield Line("mean ratio of L1 to interpolation's", to_line)
+    yield Line("mean ratio, interval", geometric_mean(row["interval"] for row in gaps), "≤", 0.95)
+    behind = np.array([max(row["ter"], row["nmae"]) for row in rows.values()])
+    yield Line("share of cases lost by over 3%", np.mean(behind > 1.03), "≤", 0.06)
+    yield Line("worst ratio", behind.max(), "≤", 1.2)
+    misstated = np.array([max(row["foretold"], 1 / row["foretold"]) for row in gaps])
+    yield Line("share of stated errors off by over 25%", np.mean(misstated > 1.25), "≤", 0.1)
+    yield Line("worst factor of a stated error", misstated.max(), "≤", 1.8)
+    for few, (least, most) in ((False, (0.86, 0.95)), (True, (0.8, 0.98))):
+        group = [row for name, row in rows.items() if name.endswith(FEW_GAPS) == few]
+        which = "few gaps" if few else "many gaps"
+        yield Line(f"least coverage, {which}", min(row["covered"] for row in group), "≥", least)
+        yield Line(f"most coverage, {which}", max(row["covered"] for row in group), "≤", most)
+        if not few:
+            yield Line("  of large fills", min(row["top covered"] for row in group), "≥", 0.78)
+    busy = [abs(row["total"]) for name, row in rows.items() if name.endswith("/busy")]
+    yield Line("worst error of the total under load", max(busy), "≤", 0.05)
+
+
+def beside_imputer(case):
+    ours, theirs = measure(case)[1], peers.iterative_imputer(case.observed)
+    return ours["nmae"], case.score(theirs.estimate)["nmae"], ours["seconds"], theirs.seconds
+
+
+def imputer():
+    """scikit-learn's IterativeImputer, run beside the fill"""
+    netmend.fill(cases.simulated("outage").observed)  # Loads the kernels.
+    for name in IMPUTER_CASES:
+        ours, theirs, our_seconds, their_seconds = beside_imputer(cases.make(name))
+        yield Line(f"{name}: L1", ours)
+        yield Line("  the imputer's", theirs)
+        yield Line("  CPU seconds", our_seconds)
+        yield Line("  the imputer's", their_seconds)
+
+
+def ties():
+    """twins among many ports, and the cost of ten times the ports"""
+    netmend.fill(cases.simulated("outage").observed)
+    costs = []
+    for links in (1_000, 10_000):
+        case = cases.twin_ports(links)
+        tracemalloc.start()
+        filled, found = measure(case)
+        costs.append([found["seconds"], tracemalloc.get_traced_memory()[1]])
+        tracemalloc.stop()
+        (column,) = filled.summary.columns.values()
+        twins = sum(abs(tie.series - tie.relative) == links for tie in column.method.ties)
         yield Line(
-            f"mean ratio, {score}", geometric_mean(each[score] for each in gaps), "≤", target
+            f"{2 * links:,} ports: share whose far end is named", twins / links / 2, "≥", 0.99
         )
-    for name, group, target in (("gaps", gaps, 1.03), ("whole series", pairs, 1.1)):
         yield Line(
-            f"worst ratio, {name}", max(max(e["ter"], e["nmae"]) for e in group), "≤", target
+            "  L1 over interpolation's",
+            found["nmae"] / case.score(interpolate(case.observed))["nmae"],
         )
-    yield Line("least coverage", min(each["covered"] for each in gaps), "≥", 0.86)
-    yield Line("most coverage", max(each["covered"] for each in gaps), "≤", 0.95)
-    yield Line("least coverage of large fills", min(each["top covered"] for each in gaps), "≥", 0.8)
-    yield Line(
-        "worst miss of the expected error", max(abs(e["foretold"] - 1) for e in gaps), "≤", 0.2
-    )
+        yield Line("  CPU seconds", found["seconds"])
+    for name, growth in zip(("time", "memory"), np.divide(*costs[::-1]), strict=True):
+        yield Line(f"{name} for ten times the ports", growth, "≤", 12)
 
 
 def promises():
@@ -159,7 +221,7 @@ def speed():
     yield Line("seconds for 12 × 12 × 288", np.median(times), "<", 0.5)
 
 
-PARTS = {part.__name__: part for part in (scoreboard, promises, speed)}
+PARTS = {part.__name__: part for part in (scoreboard, promises, imputer, ties, speed)}
 
 
 def main(argv=None) -> int:

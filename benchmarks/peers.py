@@ -2,6 +2,7 @@
 
 import logging
 import time
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -80,6 +81,24 @@ def tensorly_tucker(observed, rank, iterations, seed):
     ranks = [min(rank, -(-length // 2)) for length in observed.shape]
     # From a random start it runs wild in the gaps.
     return _tensorly(tucker, tensorly.tucker_to_tensor, "svd", observed, ranks, iterations, seed)
+
+
+def iterative_imputer(observed, ridge=3.0, iterations=10):
+    """scikit-learn's `IterativeImputer`: slots are samples, and standardised series are features."""
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+    from sklearn.linear_model import Ridge
+
+    samples = observed.reshape(-1, observed.shape[-1]).T.astype(np.float64)
+    mean, spread = np.nanmean(samples, axis=0), np.nanstd(samples, axis=0) + 1e-12
+    imputer = IterativeImputer(
+        Ridge(ridge), max_iter=iterations, skip_complete=True, random_state=0
+    )
+    began = time.process_time()
+    with warnings.catch_warnings(action="ignore"):  # It seldom converges in its default rounds.
+        filled = imputer.fit_transform((samples - mean) / spread) * spread + mean
+    seconds = time.process_time() - began
+    return PeerFit(np.maximum(filled, 0).T.reshape(observed.shape), seconds, imputer.n_iter_)
 
 
 def _tensorly(solve, expand, init, observed, rank, iterations, seed):

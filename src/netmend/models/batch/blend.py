@@ -17,7 +17,8 @@ from netmend.models.error_table import error_class
 from netmend.models.settings import Settings
 from netmend.models.statistics import expectile_multiple, weighted_quantiles
 
-FEW_GAPS = 20  # separate times: a network that has learned from this many is trusted half
+# For each kind of cell: a network that has learned from this many separate times is trusted half.
+FEW_GAPS = np.array([2, 4, 15, 15], np.float32)
 SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
 ERROR_CLASSES = 8
 ERROR_LEVELS = (np.arange(1024) + 0.5) / 1024

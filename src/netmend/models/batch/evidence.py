@@ -16,6 +16,7 @@ TILE = 3000
 LONGEST_GAP = 3000  # slots; all longer ones look alike
 LEVEL = len(REACHES) + 2  # the row of `Clues.plain` that has the series' mean
 HEADROOM = 2.0  # no fill is more times the highest candidate that rests on nearby measurements
+LEEWAY = 1.0  # of the other candidates' range: how far past it a low-rank model may go
 TIES_REACH = 36  # slots from a measurement; an autoregression says nothing of levels farther off
 # Cells are of four kinds: by their distance from a measurement, or with none on one side.
 DISTANCES, ONE_SIDED = (3, 12), 3
@@ -115,10 +116,11 @@ class Evidence:
             # A low-rank model can run wild in a gap, so it must stay near the other candidates.
             others = np.vstack([plain, *modelled[:steady]])
             low, high = others.min(axis=0), others.max(axis=0)
+            margin = LEEWAY * (high - low)
             np.clip(
                 modelled[steady:],
-                1.25 * low - 0.25 * high,
-                1.25 * high - 0.25 * low,
+                low - margin,
+                high + margin,
                 out=modelled[steady:],
             )
 

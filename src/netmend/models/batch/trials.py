@@ -140,7 +140,7 @@ def _joined(found: list[_Gathered], demand: np.ndarray) -> Trial:
 def _pruned(
     models: Models, found: list[_Gathered], demand: np.ndarray, large: bool
 ) -> tuple[Models, list[_Gathered]]:
-    """Without the optional estimators, or even the joint model, if this data has no use for them."""
+    """Without the optional estimators, or even the joint model, that this data has no use for."""
     trial = _joined(found, demand)
     some = slice(None, None, len(trial.truth) // PRUNING_CELLS + 1)
     error = partial(

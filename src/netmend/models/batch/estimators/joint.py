@@ -42,7 +42,7 @@ class Joint:
     ) -> None:
         """Write its parts of the `Estimates`, given the profile's."""
         scores, (complete, doubts, spreads) = standard.matrix(panel), extras
-        dark, shared = _outages(scores, self.outage), self.shapes @ fitted[0]
+        dark, shared = _outages(scores, self.outage, standard.known), self.shapes @ fitted[0]
         _interpolate(scores, complete)
         # The regression comes first: from any other start, the ties are slow to cross an outage.
         self.covariance.bridge(complete, dark, shared, spreads)
@@ -81,7 +81,9 @@ def _learn(
     links = Links.of(ties.terms, complete)
     clusters = links.clusters(series, ONE_CLUSTER if series <= ONE_CLUSTER else CLUSTER)
     clusters = [known for each in clusters if len(known := each[standard.known[each]])]
-    covariance = Covariance.of(complete, _outages(scores, outage), shapes @ usual, clusters)
+    covariance = Covariance.of(
+        complete, _outages(scores, outage, standard.known), shapes @ usual, clusters
+    )
     return shapes, ties, links, covariance
 
 
@@ -110,9 +112,11 @@ def _interpolate(scores: np.ndarray, filled: np.ndarray) -> None:
         out[last + 1 :] = row[last] if last >= 0 else 0
 
 
-def _outages(scores: np.ndarray, least: np.ndarray) -> np.ndarray:
+def _outages(scores: np.ndarray, least: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Cells in gaps of at least so many slots, and all those of a slot with no measurement."""
     dark = np.zeros(scores.shape, bool)
     _mark_outages(scores, least, dark)
+    dark |= np.isnan(scores).all(axis=0, where=known[:, None])
     return dark
 
 

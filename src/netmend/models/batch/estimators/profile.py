@@ -12,6 +12,7 @@ from netmend.models.batch.panels import OfCells, Panels
 
 FINEST, COARSEST = 1440, 24  # bins in a day
 WEEKLY_FINEST = 144
+FEWEST_DAYS = 9  # for a weekly cycle
 TABLE_CELLS = 4_000_000  # bins are widened to keep a table within this, down to the coarsest
 POOLED = 3  # harmonics' worth of weight that all series together have in each one's gain
 
@@ -43,7 +44,7 @@ class Profile:
         if not calendar:
             return cls(series, ())
         day = _cycle(panels, scores_of, calendar, 1)
-        if panels.slots < (DAYS_A_WEEK + 2) * calendar.period:
+        if panels.slots < FEWEST_DAYS * calendar.period:
             return cls(series, (day,))
 
         def left_over(panel: Panel) -> np.ndarray:
