@@ -84,7 +84,7 @@ def tensorly_tucker(observed, rank, iterations, seed):
 
 
 def iterative_imputer(observed, ridge=3.0, iterations=10):
-    """scikit-learn's `IterativeImputer`: slots are samples, and standardised series are features."""
+    """scikit-learn's `IterativeImputer`: slots are samples, standardised series features."""
     from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer
     from sklearn.linear_model import Ridge

@@ -7,6 +7,7 @@ import numpy as np
 
 from netmend.compute.threads import thread_map
 from netmend.models.batch.candidates import REACHES, local_means
+from netmend.models.batch.estimators.clocks import held_for
 from netmend.models.batch.estimators.models import Models
 from netmend.models.batch.estimators.shocks import Shocks
 from netmend.models.batch.panel import FAR, Panel, Spots
@@ -71,6 +72,7 @@ class Evidence:
     def __init__(self, panel: Panel, models: Models) -> None:
         self.panel, self.standard = panel, (standard := models.standard)
         self.estimates, self.clocks = models.estimates(panel), models.clocks(panel)
+        self.ages = held_for(panel) if models.clocked else []
         self.shocks = Shocks(panel, standard) if models.profile else None
         self.jumps = np.abs(panel.jumps(panel.cells.values))
         self.roughness = panel.series_means(self.jumps)
@@ -134,8 +136,11 @@ class Evidence:
             [means.roughness, roughness, 0.2 * size, 20 * np.abs(right - left), spreads * worth]
         )
         least = 0.3 * means.roughness[2] + 0.05 * roughness + self.doubt.take(series)
+        holds = [ages.take(side) for ages, side in zip(self.ages, near[:2], strict=False)]
         distances = np.minimum([near.before, near.after, distance], LONGEST_GAP)
-        context = np.vstack([2 * shares - 1, np.log(np.vstack([distances, spreads + 1e-3])) / 2])
+        context = np.vstack(
+            [*holds, 2 * shares - 1, np.log(np.vstack([distances, spreads + 1e-3])) / 2]
+        )
         kind = np.where(one_sided, ONE_SIDED, sum(distance > each for each in DISTANCES))
         span = np.where(one_sided, distance, 2 * distance)
         nearby = np.vstack([plain[:2], left, right, *modelled[:, ::2]]).max(axis=0)

@@ -15,7 +15,7 @@ from netmend.models.settings import Settings
 CORRECTION, BELOW, ABOVE, LEAN, WEIGHTS = range(5)
 BATCH = 256
 EPOCHS = 8
-STEPS = (30, 400)
+STEPS = (30, 700)
 STEP_CELLS = 80  # with many trial cells, there is a step for this many
 JITTER = 0.15
 LEAST_WEIGHT = 0.01  # that any candidate starts with
@@ -75,16 +75,15 @@ class Gate(NamedTuple):
         np.minimum(
             np.maximum(features, self.familiar[0], out=features), self.familiar[1], out=features
         )
-        each = np.array([network(features) for network in self.networks])
-        outputs, distances = (
-            each.mean(axis=0),
-            np.exp(each[:, BELOW:WEIGHTS].clip(-12, 8)).mean(axis=0),
-        )
-        mixed = _mix(outputs, offsets, priors)
-        # The correction is held near the candidates: where they all agree, it vanishes.
-        low, high = offsets.min(axis=0), offsets.max(axis=0)
-        mean = np.clip(mixed + outputs[CORRECTION], 2 * low - high, 2 * high - low)
-        return Opinion(base, base + unit * mean, *(unit * distances))
+        low, high, answers = offsets.min(axis=0), offsets.max(axis=0), []
+        for network in self.networks:
+            outputs = network(features)
+            mean = _mix(outputs, offsets, priors) + outputs[CORRECTION]
+            # The correction is held near the candidates: where they all agree, it vanishes.
+            outputs[CORRECTION] = np.clip(mean, 2 * low - high, 2 * high - low)
+            answers.append(outputs[:WEIGHTS])
+        shift, *distances = unit * np.mean(answers, axis=0)
+        return Opinion(base, base + shift, *distances)
 
     def pooled(self, other: "Gate") -> "Gate":
         ends = np.array([self.familiar, other.familiar])

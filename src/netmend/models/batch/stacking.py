@@ -6,8 +6,8 @@ import numpy as np
 
 from netmend.models.batch.evidence import ONE_SIDED, Clues
 
-CELLS, STEPS, RATE = 3000, 25, 0.18
-LENT_TIMES, LENDING = 5, 0.4
+CELLS, STEPS, RATE = 5000, 40, 0.3
+LENT_TIMES, LENDING = 5, 0.15
 SHARPNESS = 4
 SIZE_CAP = 0.98  # the quantile of uncertainty past which a cell counts for no more
 

@@ -24,6 +24,17 @@ def holds_values(panels: Panels) -> bool:
     return bool(same - by_chance > HELD_SHARE * pairs)
 
 
+def held_for(panel: Panel) -> list[np.ndarray]:
+    """For each cell, the log of the slots for which its value has held, and of those it will."""
+    values, slots, cells = panel.cells.values, panel.cells.columns, np.arange(panel.size)
+    changes = (np.diff(values) != 0) | (np.diff(panel.spots.series) != 0)
+    run = np.concatenate([[0], changes.cumsum()])[: panel.size]
+    firsts, lasts = cells[np.diff(run, prepend=-1) > 0], cells[np.diff(run, append=-1) != 0]
+    return [
+        np.log1p(np.abs(slots - slots[ends][run]), dtype=np.float32) for ends in (firsts, lasts)
+    ]
+
+
 class Clock:
     """For one way of grouping the series."""
 

@@ -53,9 +53,7 @@ def optional_estimators(
     keys: np.ndarray, signed: bool, calendar: Calendar | None
 ) -> list[Estimator]:
     """Those that the data's shape allows, not yet fitted."""
-    found: list[Estimator] = []
-    if (tensor := tensor_model(keys, signed)).keys.shape[1] > 1 or not calendar:
-        found.append(Decomposition("tensor CP", tensor, True))
+    found: list[Estimator] = [Decomposition("tensor CP", tensor_model(keys, signed), True)]
     if calendar:
         series = np.arange(len(keys), dtype=np.int32)[:, None]
         folded = LowRank(series, calendar.period, Expectile(), RANK)
