@@ -65,7 +65,9 @@ def test_percentiles_allow_for_the_smoothness_of_fills(case):
     true, found = np.quantile(truth, 0.95, axis=-1), filled.quantile(0.95)
     assert abs(np.median(found.value / true) - 1) < 0.015
     assert ((found.lower <= true) & (true <= found.upper)).mean() > 0.75
-    np.testing.assert_allclose(found.measured, np.nanquantile(observed, 0.95, axis=-1))
+    np.testing.assert_allclose(
+        found.measured, np.nanquantile(observed, 0.95, axis=-1, method="inverted_cdf")
+    )
 
 
 def test_clean_data_has_few_suspects(case):

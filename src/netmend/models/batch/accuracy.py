@@ -32,7 +32,11 @@ def accuracy(
     )
     # The median over parts of the trial is the typical error, which one rare burst does not move.
     parts = np.unique(stretch % PARTS, return_inverse=True)[1]
-    typical = (growth * np.median([errors(parts, 1), errors(parts, 2)], axis=2)).T.tolist()
+    shares, middle = np.bincount(parts, weights), np.array([0.45, 0.55])
+    typical = [
+        [growth * float(weighted_quantiles(each, shares, middle).mean()) for each in both]
+        for both in zip(errors(parts, 1), errors(parts, 2), strict=True)
+    ]
     covered = (held_out.lower <= truth) & (truth <= held_out.upper)
     coverage = float(np.average(covered, weights=weights))
     return Accuracy(Errors(*typical[0]), Errors(*typical[1]), coverage, len(truth), by_size)

@@ -19,6 +19,7 @@ from netmend.models.statistics import expectile_multiple, weighted_quantiles
 
 # For each kind of cell: a network that has learned from this many separate times is trusted half.
 FEW_GAPS = np.array([2, 4, 15, 15], np.float32)
+BORROWED_TIMES = 10
 SIZE_CLASSES = (0.5, 0.9)  # quantiles of the fills, between which intervals are scaled separately
 ERROR_CLASSES = 8
 ERROR_LEVELS = (np.arange(1024) + 0.5) / 1024
@@ -85,8 +86,9 @@ def learn_blend(
         times = calibration.times_tried(trial)
         experience = Steps(KIND_EDGES, times / (times + FEW_GAPS))
         gate, opinion = _cross_fitted(trial, settings, experience.levels)
-        # A kind that was not tried is no riskier than a farther one.
-        times[:ONE_SIDED] = np.maximum.accumulate(times[ONE_SIDED - 1 :: -1])[::-1]
+        # A kind that was not tried is little riskier than a farther one.
+        farther = np.maximum.accumulate(times[ONE_SIDED - 1 :: -1])[::-1]
+        times[:ONE_SIDED] = np.maximum(times[:ONE_SIDED], np.minimum(farther, BORROWED_TIMES))
         caution = Steps(KIND_EDGES, np.sqrt(1 + 1 / (times + 1)))
         blend = Blend(gate, settings, calibration.trust(trial, opinion), experience)
         mean, shares = blend.guess(clues, series, opinion).mean, experience(clues.kind) ** 2

@@ -30,15 +30,19 @@ class Steps(NamedTuple):
 
 
 class Growth(NamedTuple):
-    """In gaps that span more than any trial's did, errors grow by a power, up to `most` times."""
+    """In gaps that span more than any trial's did, errors grow by a power.
+
+    They stop at `most` times, unless a random walk's would be larger.
+    """
 
     reach: float
     power: float
     most: float
 
     def __call__(self, span: np.ndarray) -> np.ndarray:
-        grown = np.maximum(span / np.float32(self.reach), 1) ** np.float32(self.power)
-        return np.minimum(grown, np.float32(self.most))
+        times = np.maximum(span / np.float32(self.reach), 1)
+        ceiling = np.maximum(np.sqrt(times), np.float32(self.most))
+        return np.minimum(times ** np.float32(self.power), ceiling)
 
 
 ALWAYS_ONE = Steps(np.empty(0, np.float32), np.ones(1, np.float32))
@@ -94,7 +98,7 @@ def growth(trial: Trial, mean: np.ndarray, unknown: float) -> Growth:
     span, errors = trial.clues.span, np.abs(trial.truth - mean, dtype=float)
     reach, by_level = float(np.quantile(span, 0.99)), np.abs(trial.truth - trial.clues.plain[LEVEL])
     far, near = span > reach / 2, (span > reach / 8) & (span <= reach / 2)
-    # The series' mean errs as much in any gap, but for drift.
+    # The series' mean errs as much in any gap.
     most = 1.5 * max(float(trial.weights @ by_level / (trial.weights @ errors + 1e-30)), 1)
     if min(far.sum(), near.sum()) < FEWEST_IN_CLASS / 10:
         return Growth(reach, unknown, most)

@@ -14,6 +14,7 @@ HIDDEN_SHARE = 0.17  # the most that a fold should hide of the series that have 
 SHIFTS, DRAWS = 4, 20
 LENGTHS = 96  # kinds of gap by length, three to a doubling
 SIZES = (0.25, 0.5, 0.75, 0.9, 0.97)  # quantiles that part the kinds by size
+END, BACKTEST = len(SIZES) + 1, len(SIZES) + 2  # stand for the size, in chance and other end gaps
 FEWEST_OF_A_KIND = 20
 
 # From series and slots to a count of the cells before each.
@@ -53,13 +54,13 @@ class Kinds(NamedTuple):
         # Gaps often follow tiny values. Spikes beside one are too few to be a kind of their own.
         around = np.abs(panel.cells.values.take(near[:2])).min(axis=0)
         around = np.minimum(around, self.level.take(spots.series))
-        at_edge = (blind != 0) | (np.maximum(near.before, near.after) >= FAR)
-        return self.of_gaps(before + after - 1, around, at_edge), around
+        place = np.where(blind != 0, BACKTEST, (np.maximum(near.before, near.after) >= FAR) * END)
+        return self.of_gaps(before + after - 1, around, place), around
 
     def of_gaps(
-        self, lengths: np.ndarray, sizes: np.ndarray, at_edge: np.ndarray | int
+        self, lengths: np.ndarray, sizes: np.ndarray, place: np.ndarray | int
     ) -> np.ndarray:
-        size = np.where(at_edge, len(SIZES) + 1, np.searchsorted(self.size_edges, sizes))
+        size = np.where(place, place, np.searchsorted(self.size_edges, sizes))
         return size * LENGTHS + length_kind(lengths)
 
 
@@ -167,6 +168,7 @@ def trial_weights(kinds: np.ndarray, real: np.ndarray) -> np.ndarray:
     # Some gaps cannot be imitated, such as those of regular sampling: nearby lengths stand in.
     ample = np.minimum(supply, 0.02 * supply.sum(axis=1, keepdims=True)) + 1e-100
     stand_ins = 0.3 ** np.abs(lengths[:, None] - lengths) * ample[:, None, :]
+    stand_ins[BACKTEST] = supply[BACKTEST] + 1e-100  # These copy the real gaps one for one.
     demand = np.einsum("sr,srt->st", real / stand_ins.sum(axis=2), stand_ins)
     overall = (demand.sum() + 1) / len(kinds)
     ratio = (demand / overall + FEWEST_OF_A_KIND) / (supply + FEWEST_OF_A_KIND)
@@ -174,7 +176,7 @@ def trial_weights(kinds: np.ndarray, real: np.ndarray) -> np.ndarray:
 
 
 def counted(kinds: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
-    return np.bincount(kinds, cells, (len(SIZES) + 2) * LENGTHS).reshape(-1, LENGTHS)
+    return np.bincount(kinds, cells, (BACKTEST + 1) * LENGTHS).reshape(-1, LENGTHS)
 
 
 def _loss_rates(gaps: Gaps, panel: Panel) -> np.ndarray:

@@ -122,7 +122,8 @@ def trained(
     loss, first_feature = _Loss(settings), table.shape[1] - len(view.features)
 
     # Real gaps' features differ a little from the trials'; noise keeps the network from minding.
-    jitter = np.float32(JITTER) * np.asarray(rng.normal(size=(5 * batch, len(view.features))), "f4")
+    jitter = np.empty((5 * batch, len(view.features)), np.float32)
+    jitter[:] = rng.normal(0, JITTER, jitter.shape)
 
     def batches() -> Iterator[tuple[np.ndarray, Slope]]:
         for cells in rng.permutation(drawn(chances, steps * batch)).reshape(steps, batch):

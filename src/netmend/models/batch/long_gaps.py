@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netmend.models.batch.gaps import Kinds, copies_of, copy_rate, demand_of, share_of
+from netmend.models.batch.gaps import BACKTEST, Kinds, copies_of, copy_rate, demand_of, share_of
 from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import Panels
 from netmend.models.runs import Gaps
@@ -67,9 +67,9 @@ class LongGaps:
     def demand(self, kinds: Kinds) -> np.ndarray:
         long, edges = (
             demand_of(
-                kinds.of_gaps(lengths, self.level[series], at_edge), self.level[series], lengths
+                kinds.of_gaps(lengths, self.level[series], place), self.level[series], lengths
             )
-            for at_edge, (series, _, lengths) in enumerate((self.gaps, self.edges))
+            for place, (series, _, lengths) in ((0, self.gaps), (BACKTEST, self.edges))
         )
         return long + edges
 

@@ -98,7 +98,9 @@ class Surges:
         near = self.cells.neighbours(spots._replace(slots=spots.slots - self.block.lead))
         sides = self.surging.take(near[:2]) & (self.cells.counts[spots.series] > 0)
         ends = np.where(sides, self.cells.cells.values.take(near[:2]), guess.mean)
-        inside = sides.all(axis=0) & (np.maximum(near.before, near.after) < FAR)
+        low, high = np.sort(np.abs(self.cells.cells.values.take(near[:2])), axis=0)
+        inside = sides.all(axis=0) | (sides.any(axis=0) & (high < 3 * low))
+        inside &= np.maximum(near.before, near.after) < FAR
         mean = np.where(inside, near.interpolate(self.cells.cells.values), guess.mean)
         ends = np.vstack(
             [ends * np.where(sides, slack, 1) for slack in (1 / SURGE_SLACK, SURGE_SLACK)]

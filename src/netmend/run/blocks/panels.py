@@ -17,7 +17,7 @@ from netmend.models.cp.blocks import Blocks
 from netmend.run.blocks.budget import Budget
 from netmend.run.blocks.pieces import Piece, Shelf
 from netmend.run.blocks.runner import Handle, Runner
-from netmend.run.blocks.sizes import EXCERPT_PARTS, Sizes, Span
+from netmend.run.blocks.sizes import Sizes, Span
 from netmend.run.blocks.tensor import blocks_of_shelf
 
 
@@ -76,7 +76,7 @@ class StoredPanels(Panels):
         return result
 
     def on_excerpt(self, matrix_of: Callable[[Panel], np.ndarray], task: Task, slots: int) -> Any:
-        share = min(slots, EXCERPT_PARTS * self.sizes.width) / self.slots
+        share = min(slots, max(self.sizes.excerpt, self.sizes.width)) / self.slots
         stretches = max(STRETCHES // self.count, 1)
         parts = self.derive(partial(excerpt, matrix_of=matrix_of, share=share, stretches=stretches))
         (result,) = self.runner.map(_on_joined, [task], [parts])

@@ -26,19 +26,23 @@ MARGIN_GAPS = 3  # a margin spans at least this many usual gaps, up to `SPARSEST
 SPARSEST = 64
 AMPLE_CONTEXT = 24  # cells a series on each side, which show its habits beside a narrow part
 SAMPLE_STRETCHES = 8
-EXCERPT_PARTS = 3  # learning ties takes less memory for a slot than filling, by this factor
+EXCERPT_BYTES = 80  # for each cell that ties are learned from
 
 Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """The slots in all and in a part; and a `Context`'s cells a series, and its reach."""
+    """The slots in all and in a part; and a `Context`'s cells a series, and its reach.
+
+    Ties may be learned from `excerpt` slots at once.
+    """
 
     slots: int
     width: int
     context: int
     reach: int
+    excerpt: int = 0
 
     @classmethod
     def of(
@@ -72,7 +76,11 @@ class Sizes:
             spare / (groups * GROUP_BYTES + source.series * len(periods) * CELL_BYTES + SLOT_BYTES)
         )
         own = width if width == source.slots else width - 2 * margin
-        return cls(source.slots, own, context, max(min(reach, LONGEST_GAP), margin, context))
+        reach = max(min(reach, LONGEST_GAP), margin, context)
+        excerpt = max(room - fixed, LIBRARY_BYTES / 10) / (
+            source.series * len(periods) * EXCERPT_BYTES
+        )
+        return cls(source.slots, own, context, reach, int(excerpt))
 
     def parts(self) -> list[Span]:
         count = -(-self.slots // self.width)

@@ -9,6 +9,7 @@ from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import Panels
 
 CLIP = 8.0  # mean deviations; a spike counts for no more in a profile or a low-rank model
+HABIT = 0.035  # of the cells: peaks as common as one hour a day may be three times as high
 WILDEST = 1e3  # a score past which sums of squares would lose all else
 OVERSHOOT = 0.1  # how far past a series' measured range an estimate may go, as a share of it
 
@@ -49,12 +50,14 @@ class Standard(NamedTuple):
         )
         (mean, centre, jumps), (high, depth) = found[:3] / counts, np.where(known, found[3:], 0)
         (spread,) = panels.series_means(deviations)
+        (spiky,) = panels.series_means(lambda p: deviations(p) > CLIP * p.cells.spread(spread))
         # Few cells say little about noise, so one cell's worth of the level is added.
         doubt = (spread + 0.1 * np.abs(centre)) / (1 + counts)
         noise = np.maximum(jumps, 0.1 * spread) + doubt + 1e-12
+        reach = np.where(spiky < HABIT, CLIP * spread, 3 * CLIP * spread) / noise
         margin = OVERSHOOT * (high + depth)
         low = np.where(signed, -depth - margin, np.maximum(-depth - margin, 0))
-        return cls(signed, known, mean, centre, noise, CLIP * spread / noise, low, high + margin)
+        return cls(signed, known, mean, centre, noise, reach, low, high + margin)
 
     def scores(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
         roots = _roots(values, self.signed, series)

@@ -52,6 +52,8 @@ def learn_ties(
     cells, rank = smoother.cells(rows), np.argsort(np.argsort(worth**2 * power, kind="stable"))
     lags = np.array([0, 0, *OWN_LAGS, *[0, 1] * (KEPT + NOMINATED)])
     fixed = np.hstack([own, 0 * own + series, own.repeat(len(OWN_LAGS), axis=1)])
+    for k, lag in enumerate(OWN_LAGS[1:], 3):  # Nothing can be learned of a lag that a rota skips.
+        fixed[(smoother.missing[:, lag:] | smoother.missing[:, :-lag]).all(axis=1), k] = -1
     hurdles = np.where(
         np.arange(len(lags)) < fixed.shape[1],
         OWN_HURDLE,
