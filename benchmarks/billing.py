@@ -1,7 +1,7 @@
 """Bill a month of 50 ports from their SNMP counters, against the true slots.
 
-Each port carries one of Abilene's pairs of routers, in and out, and is polled badly. `steady` takes
-the traffic as even within each five minutes, and `restless` has it vary from minute to minute.
+The ports carry Abilene's `links`, or its far burstier `pairs` of routers, and are polled badly. The
+traffic is even within each five minutes or, where `restless`, varies from minute to minute.
 """
 
 import os

@@ -9,6 +9,10 @@ from polars.testing import assert_frame_equal
 import netmend
 from netmend import NetmendError
 from netmend.models import percentiles
+from netmend.models.error_table import ErrorTable
+from netmend.models.result import Estimate
+from netmend.models.settings import Settings
+from netmend.status import Status
 
 SLOTS, START = 200, 1_772_323_200
 PORTS, CUSTOMERS = ["p0", "p1", "p2"], ["a", "a", "b"]
@@ -148,3 +152,13 @@ def test_limits_bind_a_percentile_and_its_bounds():
     filled = netmend.fill(TRAFFIC[0], minimum=40, maximum=60, end="+50")
     assert filled.quantile(0.99).upper.max() == 60
     assert filled.quantile(0.01).lower.min() == 40
+
+
+def test_a_rare_wild_error_does_not_carry_a_forecasts_percentile_away():
+    ones, errors = np.ones((40, SLOTS)), np.linspace(-1.1, 1.1, 1024)
+    errors[-20:] = 1e4
+    estimate = Estimate(10 * ones, 9 * ones, 11 * ones, (ones * Status.FILLED).astype(np.uint8))
+    table, limits = ErrorTable(np.tile(errors, (8, 1)), 0), np.repeat([[0], [np.inf]], 40, axis=1)
+    direction = percentiles.Direction(estimate, table, np.arange(40), np.zeros(40), limits)
+    found = percentiles.percentiles([direction], 40, Settings(), 0.95)
+    assert found.value == pytest.approx(11, abs=0.5)

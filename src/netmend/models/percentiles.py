@@ -113,7 +113,9 @@ def _ranked(draws: Draws, q: float, reach: float) -> np.ndarray:
     # A power of two keeps variances in range and loses no digit.
     unit = np.ldexp(0.5, np.frexp(np.abs(ranks).max(axis=0))[1])
     ranks /= unit
-    drawn, variance = np.mean(ranks[2:], axis=0), np.var(ranks[2:], axis=0, ddof=1)
+    # With few measurements to hold it, one wild draw of a long gap would carry a mean away.
+    drawn = np.where(missing > seen, np.median(ranks[2:], axis=0), np.mean(ranks[2:], axis=0))
+    variance = np.var(ranks[2:], axis=0, ddof=1)
     variance += (TAIL_DOUBT * 1.645 / reach * (ranks[1] - ranks[0])) ** 2
     levels, fit = _sampling_levels(estimated, seen, q)
     low, measured, high = ordered[rows, place_of(levels, seen)] / unit
