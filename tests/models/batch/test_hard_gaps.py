@@ -145,3 +145,13 @@ def test_one_negative_value_leaves_the_other_series_above_zero():
     observed = np.where(scattered(truth), np.nan, truth)
     observed[0, 3] = -1
     assert netmend.fill(observed).lower[1:].min() == 0
+
+
+@pytest.mark.parametrize("days", [70, 140, 280])
+def test_one_short_series_of_days_uses_its_week(days):
+    noise = np.random.default_rng(days).lognormal(0, 0.03, (1, days))
+    truth = np.where(np.arange(days) % 7 < 5, 100, 40) * noise
+    gaps = mask(truth, np.s_[:, np.r_[12, 28:35, 47, -7:0]])
+    filled = netmend.fill(np.where(gaps, np.nan, truth), period=7)
+    assert l1(filled.values, truth, gaps) < 0.08
+    assert ((filled.lower <= truth) & (truth <= filled.upper))[gaps].mean() > 0.7

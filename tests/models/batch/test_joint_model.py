@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from netmend.models.batch.calendar import Calendar
-from netmend.models.batch.estimators.covariance import Cluster, Covariance
+from netmend.models.batch.estimators.covariance import Covariance, Gaussian
 from netmend.models.batch.estimators.links import Links
 from netmend.models.batch.estimators.smoothing import Smoother, Terms
 from netmend.models.batch.estimators.ties import learn_ties
@@ -38,7 +38,7 @@ def test_outages_that_come_and_go_are_conditioned_exactly():
     covariance, scores = root @ root.T / 20, rng.normal(size=(9, 120)).astype(np.float32)
     dark = np.array([np.roll((rng.random(24) < 0.4).repeat(5), n) for n in range(9)])
     dark[0] = False
-    cluster = Cluster(np.arange(9), np.zeros(9, "f4"), np.linalg.inv(covariance).astype("f4"))
+    cluster = Gaussian(np.arange(9), np.zeros(9, "f4"), np.linalg.inv(covariance).astype("f4"))
     bridged, spreads = scores.copy(), np.empty_like(scores)
     Covariance([cluster]).bridge(bridged, dark, scores[:0], spreads)
     for slot, lost in enumerate(dark.T):

@@ -22,6 +22,7 @@ from netmend.models.batch.stacking import stacked_error
 from netmend.models.runs import Gaps
 
 FEWEST_CELLS = 300  # to learn a blend from; with fewer, the fill interpolates
+FEWEST_CYCLES, FEWEST_CYCLIC_CELLS = 4, 50  # unless there are this many periods' worth
 FEWEST_TRIAL_CELLS = 30
 MOST_TRIAL_CELLS = 200_000
 RUN = 16  # slots that are scored or passed over together, where there are too many cells
@@ -82,13 +83,17 @@ def trial_gaps(
     `wanted` has each panel's mask of the cells to fill, from `np.packbits`.
     """
     size, counts = panels.size, panels.counts
-    if size < FEWEST_CELLS or 2 * np.count_nonzero(counts == 1) >= size:
+    fewest = FEWEST_CELLS
+    if calendar:
+        fewest = min(fewest, max(FEWEST_CYCLES * calendar.period, FEWEST_CYCLIC_CELLS))
+    if size < fewest or 2 * np.count_nonzero(counts == 1) >= size:
         return None
     kinds, cells = Kinds.of(panels), len(counts) * panels.slots
     long, rng = LongGaps.of(panels, wanted, kinds.level), np.random.default_rng([seed, 0x7B])
     lost = long.missing @ kinds.level / (counts @ kinds.level)
     share = min(np.clip(ADDED_GAPS * lost, *FOLD_SHARES), MOST_TRIAL_CELLS / size)
-    fits = int(np.clip(FIT_CELLS // cells, 1, MOST_FITS))
+    share = max(share, min(FEWEST_TRIAL_CELLS / 2 / size, FOLD_SHARES[1]))
+    fits = int(np.clip(FIT_CELLS // cells, 1, MOST_FITS * (1 + 2 * (size < FEWEST_CELLS))))
     folds = int(np.clip(FOLD_CELLS // cells, 1, fits * min(FIT_SHARE // share, 4)))
     copies = [long.hide(fold, folds, share, rng) for fold in range(folds)]
     period = calendar.period if calendar else None

@@ -17,8 +17,8 @@ STRETCH = 1024  # slots at a time
 SETTLED = 0.003  # of the variance: a round that moves the unknowns less is the last
 
 
-class Cluster(NamedTuple):
-    """`centre` and `precision` are of the members, and then of the shared regressors."""
+class Gaussian(NamedTuple):
+    """One cluster. `centre` and `precision` are of its members, and then of the shared regressors."""
 
     members: np.ndarray
     centre: np.ndarray
@@ -26,7 +26,7 @@ class Cluster(NamedTuple):
 
 
 class Covariance(NamedTuple):
-    clusters: list[Cluster]
+    clusters: list[Gaussian]
 
     @classmethod
     def of(
@@ -74,7 +74,7 @@ def _stretches(slots: int) -> list[slice]:
 
 def _cluster(
     complete: np.ndarray, dark: np.ndarray, shared: np.ndarray, members: np.ndarray, rounds: int
-) -> Cluster:
+) -> Gaussian:
     unknown = dark[members].T
     lit = ~unknown.all(axis=1) | unknown.all()
     cells, unknown = np.vstack([complete[members], shared]).T[lit], unknown[lit]
@@ -99,7 +99,7 @@ def _cluster(
         moved = np.square(cells - earlier).sum(axis=0) / unexplained.clip(1e-4 * power)
         if done and moved.sum() <= SETTLED * max(unknown.sum(), 0.05 * unknown.size):
             break
-    return Cluster(members, centre, precision)
+    return Gaussian(members, centre, precision)
 
 
 @kernel

@@ -57,8 +57,10 @@ def learnable(panels: Panels) -> bool:
     pairs = panels.total(
         lambda panel: np.square(np.bincount(panel.spots.slots), dtype=float).sum(keepdims=True)
     )
+    # Among very many series, chance ties are strong.
+    needed = max(FEWEST_TOGETHER, 5 * np.log(len(panels.keys) / 200))
     together = pairs[0] / np.count_nonzero(panels.counts) ** 2
-    return bool(together * min(_excerpt_slots(panels) / panels.slots, 1) >= FEWEST_TOGETHER)
+    return bool(together * min(_excerpt_slots(panels) / panels.slots, 1) >= needed)
 
 
 def _excerpt_slots(panels: Panels) -> int:
