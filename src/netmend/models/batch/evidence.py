@@ -91,21 +91,13 @@ class Evidence:
         """Where `blind` is 1 a spot is treated as past its series' end; where −1, as before it."""
         panel, standard, series = self.panel, self.standard, spots.series
         near = panel.neighbours(spots).one_sided(blind)
-        fitted, extras = self.estimates
-        means = local_means(panel.cells, self.jumps, standard, fitted, spots, near)
-        places, modelled = panel.places(spots), means.modelled
-        extras = extras.reshape(len(extras), len(panel.keys) * panel.slots).take(places, axis=1)
-        completed, spreads = extras[:1], extras[1:]
+        means = local_means(panel.cells, self.jumps, standard, self.estimates.fitted, spots, near)
+        extras = self.estimates.extras.reshape(-1, len(panel.keys) * panel.slots)
+        completed, spreads = np.split(extras.take(panel.places(spots), axis=1), [1])
+        modelled, distance = means.modelled, np.minimum(near.before, near.after)
         one_sided = np.maximum(near.before, near.after) >= FAR
-        distance = np.minimum(near.before, near.after)
-        if len(completed) and self.empty.any():
-            unlit = np.flatnonzero(self.empty[spots.slots])
-            modelled[1][:, unlit] = modelled[0][:, unlit]
-        if len(fitted) and len(ends := np.flatnonzero(one_sided | (distance > TIES_REACH))):
-            # In a trial these would be informed by what follows a forecast, so others stand in.
-            unlit = ends[one_sided[ends] & self.empty[spots.slots[ends]]]
-            modelled[..., unlit] = modelled[0][:, unlit]
-            completed[:, ends] = modelled[len(completed), 0][ends]
+        if len(modelled):
+            _stand_in(modelled, completed, self.empty.take(spots.slots), one_sided, distance)
         for scores in (modelled, completed):
             standard.restore(scores, series)
 
@@ -114,17 +106,7 @@ class Evidence:
         warped, level = left + shares[1:] * (right - left), standard.mean.take(series)
         shocked = [self.shocks.interpolate(spots, near)] if self.shocks else []
         plain = np.vstack([means.values, left, right, level, *shocked, warped, completed])
-        if len(fitted) > (steady := 1 + len(completed)):
-            # A low-rank model can run wild in a gap, so it must stay near the other candidates.
-            others = np.vstack([plain, *modelled[:steady]])
-            low, high = others.min(axis=0), others.max(axis=0)
-            margin = LEEWAY * (high - low)
-            np.clip(
-                modelled[steady:],
-                low - margin,
-                high + margin,
-                out=modelled[steady:],
-            )
+        _rein_in(modelled[1 + len(completed) :], [plain, *modelled[: 1 + len(completed)]])
 
         # A score's worth in the values' units.
         size = np.abs(plain[0])
@@ -148,3 +130,26 @@ class Evidence:
         ceiling = np.where(signed, np.inf, HEADROOM * nearby)
         fields = plain, modelled, sizes, means.misses * worth, least, context, span
         return Clues(*fields, kind.astype(np.int8), floor, ceiling)
+
+
+def _stand_in(
+    modelled: np.ndarray,
+    completed: np.ndarray,
+    unlit: np.ndarray,
+    one_sided: np.ndarray,
+    distance: np.ndarray,
+) -> None:
+    """Where an estimator has nothing to go by, or in a trial would see past a forecast, the
+    profile or the regression takes its place. `unlit` spots lie in slots with no measurement."""
+    modelled[..., unlit & one_sided] = modelled[0][:, unlit & one_sided]
+    if len(completed):
+        np.copyto(modelled[1], modelled[0], where=unlit)
+        np.copyto(completed, modelled[1, 0], where=one_sided | (distance > TIES_REACH))
+
+
+def _rein_in(low_rank: np.ndarray, others: list[np.ndarray]) -> None:
+    """A low-rank model can run wild in a gap, so it must stay near the other candidates."""
+    if len(low_rank):
+        candidates = np.vstack(others)
+        low, high = candidates.min(axis=0), candidates.max(axis=0)
+        np.clip(low_rank, low - LEEWAY * (high - low), high + LEEWAY * (high - low), out=low_rank)

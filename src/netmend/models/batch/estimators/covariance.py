@@ -18,7 +18,7 @@ SETTLED = 0.003  # of the variance: a round that moves the unknowns less is the 
 
 
 class Gaussian(NamedTuple):
-    """One cluster. `centre` and `precision` are of its members, and then of the shared regressors."""
+    """One cluster. `centre` and `precision` are of its members, then of the shared regressors."""
 
     members: np.ndarray
     centre: np.ndarray
