@@ -200,3 +200,31 @@ def test_polls_at_no_round_interval_are_counted_from_the_first():
     table = pl.concat(polls(seconds + lag, rises.cumsum(), port=f"p{lag}") for lag in (0, 1))
     found = netmend.fill(table, counter=True).values.filter(port="p0")
     assert found["octets"].sum() == pytest.approx(rises[1:].sum())
+
+
+@pytest.mark.parametrize(("leap", "options"), [(1e14, {}), (1e12, {"maximum": 2e9})])
+def test_a_device_swapped_in_a_gap_does_not_put_its_count_into_the_fills(leap, options):
+    octets, counts = daily(1e9)
+    counts[620:] += leap
+    table = without(polls(300 * np.arange(len(counts)), counts + 2**40), 600, 650)
+    np.testing.assert_allclose(filled_octets(table, **options), octets, rtol=0.15)
+
+
+def test_an_uptime_that_is_a_percentage_shows_no_reboots():
+    octets, counts = daily(1e9)
+    share = np.random.default_rng(0).uniform(99, 100, len(counts))
+    table = polls(300 * np.arange(len(counts)), counts + 2**40, uptime=share)
+    np.testing.assert_allclose(filled_octets(table), octets)
+
+
+@pytest.mark.parametrize("repeats", [None, "sum", "max"])
+def test_volumes_have_the_same_rate_in_longer_slots(repeats):
+    table = polls(300 * np.arange(DAY), np.full(DAY, 600))
+    filled = netmend.fill(table, rate="bit/s", step="1h", repeats=repeats)
+    np.testing.assert_allclose(filled.values["octets"], 16)
+
+
+def test_a_column_named_as_a_rate_is_not_divided_again():
+    table = polls(300 * np.arange(DAY), np.full(DAY, 600)).rename({"octets": "in_Mbps"})
+    with pytest.raises(NetmendError, match="'in_Mbps' is named as a rate"):
+        netmend.fill(table, rate="bit/s")

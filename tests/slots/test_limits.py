@@ -100,3 +100,43 @@ def test_a_counters_total_is_met_within_the_ports_speed():
 def test_limits_that_cannot_hold_are_refused(limits, message):
     with pytest.raises(netmend.NetmendError, match=message):
         netmend.fill(np.ones((3, 20)), **limits)
+
+
+def by_port(**limits):
+    import pandas as pd
+    import xarray as xr
+
+    series = pd.Series(limits).rename_axis("port")
+    rows = pd.DataFrame([limits] * len(SLOTS))
+    return [limits, series, series.to_xarray(), rows, xr.DataArray(rows, dims=["time", "port"])]
+
+
+@pytest.mark.parametrize("form", range(8))
+def test_a_limit_finds_its_series_in_a_frame_whose_columns_are_not_sorted(form):
+    import pandas as pd
+
+    truth, hidden = load(series=2)
+    times = pd.date_range("2026-03-02", periods=len(SLOTS), freq="5min", name="time")
+    frame = pd.DataFrame(np.where(hidden, np.nan, truth).T, times, ["d", "a"])
+    plain = [[np.nan, 60], np.ma.array([0, 60], mask=[1, 0]), np.tile([999, 60], (len(SLOTS), 1))]
+    filled = netmend.fill(frame, maximum=[*by_port(a=60, d=999), *plain][form])
+    highest = filled.values[frame.isna()].max()
+    assert highest["a"] == 60 and highest["d"] > 90
+
+
+def test_a_limit_for_one_key_holds_for_all_of_its_series_and_a_misspelt_one_is_refused():
+    truth, hidden = load(series=4)
+    table = table_of(truth, hidden).with_columns(site=pl.col("port").is_in(["p0", "p1"]))
+    table = table.with_columns(pl.col("site").replace_strict({True: "x", False: "y"}))
+    limit = by_port(x=60)[1].rename_axis("site")
+    filled = netmend.fill(table, keys=["site", "port"], maximum=limit)
+    fills = filled.values.filter(filled.status["value"] == "filled")
+    highest = dict(fills.group_by("site").agg(pl.max("value")).rows())
+    assert highest["x"] == 60 and highest["y"] > 90
+    with pytest.raises(netmend.NetmendError, match="names 'p9', and the data has no such series"):
+        netmend.fill(table_of(truth, hidden), maximum={"p0": 1, "p9": 1})
+
+
+def test_evaluate_refuses_a_number_for_a_limit():
+    with pytest.raises(netmend.NetmendError, match="maximum must be a column's name"):
+        netmend.evaluate(table_of(*load()), maximum=100)

@@ -17,6 +17,9 @@ def as_reading(options: Mapping[str, Any]) -> Reading:
         raise NetmendError(
             f"unknown option {listed(unknown)}; input options are {listed(known, 20)}"
         )
+    for name in ("minimum", "maximum"):
+        if not isinstance(options.get(name), str | None):
+            raise NetmendError(f"{name} must be a column's name here; `fill` also takes numbers")
     return Reading(**options)
 
 

@@ -116,7 +116,8 @@ class Measure:
     `values`, with NaN for no limit. `unit` is known only of rates.
     `gauges` marks the series that are no counters, where some are, and `shown` has what the
     measurements show about limits. `off_grid` says how far each counter's readings lay from the
-    slots' times, in the mean and in slots.
+    slots' times, in the mean and in slots. `seconds` is the time of which a value is the volume,
+    where that is not its slot: a poll's for a mean of polls, and 1 for a rate.
     """
 
     values: np.ndarray
@@ -134,6 +135,7 @@ class Measure:
     gauges: np.ndarray | None = None
     shown: Shown | None = None
     off_grid: np.ndarray | None = None
+    seconds: float | None = None
 
 
 Matrices = Mapping[str, np.ndarray]

@@ -13,11 +13,12 @@ import numpy as np
 from netmend.errors import NetmendError
 from netmend.models.result import Estimate
 from netmend.parsing.options import Names, Reading, as_names, listed
+from netmend.slots.alignment import as_limit
 from netmend.slots.counters.spans import hold_to_totals
 from netmend.slots.dataset import Dataset, Measure, Mended
 from netmend.slots.downtime import downtime
 from netmend.slots.lifespans import BILL_PATIENCE, SUM_PATIENCE, in_doubt, in_long_gaps
-from netmend.slots.limits import as_limit, bind, limited, with_ceilings
+from netmend.slots.limits import bind, limited, with_ceilings
 from netmend.slots.rates import RATES, per_second, unit_of
 from netmend.slots.sums import group_series, sum_groups, where_sums_are_known
 from netmend.status import Status

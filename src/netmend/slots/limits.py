@@ -8,26 +8,8 @@ import numpy as np
 from netmend.errors import NetmendError
 from netmend.models.ranges import COLUMN_BANDS
 from netmend.models.result import Estimate
-from netmend.slots.dataset import Dataset, Measure
+from netmend.slots.dataset import Measure
 from netmend.status import Status
-
-
-def as_limit(limit: Any, name: str, dataset: Dataset) -> np.ndarray:
-    """A number, or an array that broadcasts to the data or to its series, as series × slots."""
-    shape = dataset.shape if dataset.modes else (1, *dataset.shape)
-    try:
-        array = np.asarray(limit, float)
-        if array.shape == shape[:-1] and (array.ndim > 1 or len(array) != shape[-1]):
-            array = array[..., None]
-        width = array.shape[-1] if array.ndim else 1
-        np.broadcast_to(array, shape)
-    except (TypeError, ValueError) as error:
-        raise NetmendError(
-            f"--{name} must be a number, a column's name, or an array that fits shape {shape}"
-        ) from error
-    if array.ndim < 2:
-        return array.reshape(1, width)
-    return np.broadcast_to(array, (*shape[:-1], width))[tuple(dataset.coords.T)]
 
 
 def limited(measure: Measure, minimum: np.ndarray | None, maximum: np.ndarray | None) -> Measure:

@@ -34,7 +34,7 @@ def to_measure(
         for kind in LIMITS
         if kind in samples.known and (kind != "speed" or measure.spans is not None)
     }
-    measure = replace(measure, **limits)
+    measure = replace(measure, **limits, seconds=slotter.seconds(name))
     if measure.spans is not None:
         measure = replace(measure, off_grid=off_grid(samples, slotter.grid, count, slotter.gauges))
     if slotter.gauges is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from netmend.parsing.durations import SECOND
 from netmend.parsing.numbers import Numbers
 from netmend.parsing.options import Reading, as_names
 from netmend.slots.counters.increases import CLOSE, increases
@@ -51,10 +52,15 @@ class Slotter:
             return max(int(CLOSE * self.grid.reach), self.grid.step * self.grid.binned)
         return self.grid.step if self.grid.binned else int(MOST_LAG * self.grid.step)
 
+    def seconds(self, name: str) -> float | None:
+        """As in `Measure`."""
+        one_poll = self.grid.binned and name not in self.counters and self.repeats != "sum"
+        return self.grid.poll / SECOND if one_poll else None
+
     def outline(self, name: str, series: int, dtype: np.dtype) -> Measure:
         """A value column as it will be once slotted, with no slots yet."""
         if name not in self.counters:
-            return Measure(np.empty((series, 0), dtype))
+            return Measure(np.empty((series, 0), dtype), seconds=self.seconds(name))
         return Measure(np.empty((series, 0)), derived=("increase",), gauges=self.gauges)
 
     def whole(self, samples: Samples, name: str, slots: np.ndarray) -> Slotted:

@@ -248,3 +248,16 @@ def test_a_checkpoint_of_format_1_goes_on(run):
     assert Path("out.csv").read_bytes().startswith(before)
     filled = pl.read_csv("out.csv").filter(status="filled")
     np.testing.assert_allclose(filled["value"], [202], rtol=0.02)
+
+
+@pytest.mark.parametrize("unset", [1, 6])
+def test_a_clock_that_begins_in_1970_does_not_stop_the_stream(run, unset):
+    since_1970 = int((datetime(2026, 3, 2) - datetime(1970, 1, 1)).total_seconds())
+    code, out, _ = run(HEADER + polls(range(unset), shift=-since_1970) + polls(range(unset, 40)))
+    rows = pl.read_csv(io.StringIO(out)).filter(pl.col("time") > "2026", status="measured")
+    assert (code, len(rows)) == (0, 3 * (40 - unset))
+
+
+def test_a_footer_is_passed_over_under_a_title_with_a_date(run):
+    title, footer = "Report,traffic\nFrom,2026-03-02 00:00:00,12\n\n", "\nTotal,,12345.6\nPage 1"
+    assert run(title + HEADER + polls(range(20)) + footer)[:2] == run(HEADER + polls(range(20)))[:2]

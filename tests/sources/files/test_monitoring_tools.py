@@ -141,3 +141,9 @@ def test_a_quiet_link_keeps_its_zeros_and_a_log_has_coarser_parts(tmp_path):
     (tmp_path / "a.log").write_text(f"{START} 123 456\n{rows}")
     assert matrix_of(read(tmp_path / "a.log"))[0].tolist() == [x for _, x in fine[::-1]]
     assert matrix_of(read(tmp_path / "a.log", step="30min"))[0].tolist() == [6, 5] * 10
+
+
+def test_an_mrtg_log_holds_rates_already(tmp_path):
+    rows = "".join(f"{START - 300 * n} 1000 1000 1000 1000\n" for n in range(60))
+    (tmp_path / "r1.log").write_text(f"{START} 5 5\n{rows}")
+    assert set(netmend.fill(tmp_path / "r1.log", rate="bit/s").values["value"]) == {8000}

@@ -188,3 +188,9 @@ def test_refusals(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(NetmendError, match="apt install rrdtool"):
         read(folder)
+
+
+def test_an_archive_holds_rates_already(folder):
+    path = next(folder.rglob("*.rrd"))
+    plain, bits = (netmend.fill(path, rate=rate).values["value"] for rate in (None, "bit/s"))
+    np.testing.assert_allclose(bits, 8 * plain)

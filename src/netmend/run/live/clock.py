@@ -44,6 +44,10 @@ class SlotClock:
             )
         return max(slots, 1) if dated and self.step is None and tick > self.tick else slots
 
+    def catch_up(self, tick: int) -> None:
+        """Shorten a leap that is known to be real, as when a device's clock is first set."""
+        self.tick += max((tick - self.tick) // self.spacing - MAX_JUMP, 0) * self.spacing
+
     def advance(self, slots: int, tick: int | None, dated: bool) -> None:
         first = self._is_first(dated)
         self.slot += slots

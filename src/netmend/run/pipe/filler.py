@@ -84,6 +84,7 @@ class Filler:
                 grid.origin + number * grid.step,
             )
             if core.counts.slots:
+                core.clock.catch_up(tick)
                 core.rewind(tick)
             estimates = core.update_named(own, values[at:stop], tick, schema.dated)
             samples = slice(*np.searchsorted(places, [at, stop]))

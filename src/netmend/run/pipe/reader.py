@@ -107,11 +107,12 @@ class RowReader:
         self.passed_over += sum(line > header.count("\n") for line, _ in raw.passed_over)
         if module is delimited and len(table):
             if self.header is None:
-                above = text.split("\n", table[LINE][0] - 1)[:-1]
+                # With its first rows, the header is found again however odd the next piece is.
+                above = text.split("\n", last := table[LINE][:2][-1])[:last]
                 self.header = "".join(line + "\n" for line in above)
             # A producer that restarts writes its header again.
             first = data_columns(table)[0]
-            table = table.filter(pl.col(first).ne_missing(first))
+            table = table.filter(pl.col(first).ne_missing(first), pl.col(LINE) > header.count("\n"))
         return table.with_columns(pl.col(LINE).cast(pl.Int64) + shift)
 
 

@@ -69,7 +69,11 @@ class Watermark:
         self.doubted = slots = sorted({*alike, slot})
         if len(slots) < 2:
             return Arrival.KEEP
-        if self.front is not None and abs(slots[-2] - self.front) > FAR and len(slots) < 4:
+        if self.front is None:
+            far = slots[-1] - slots[-2] > MOST_WAIT
+        else:
+            far = abs(slots[-2] - self.front) > FAR
+        if far and len(slots) < 4:
             return Arrival.KEEP
         front = slots[-1] if slots[-1] == slots[-2] + 1 else slots[-2]
         self.doubted, near = (

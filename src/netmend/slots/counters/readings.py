@@ -137,6 +137,8 @@ def _by_uptime(polls: Readings, last: int, at: int, pace: float) -> tuple[bool, 
     if not (before >= 0 and now >= 0):
         return False, False
     gain = pace * (polls.ticks[at] - polls.ticks[last])
+    if before / 2 < now <= before and not now < 1.1 * gain:
+        return False, False  # No clock does this; the column may be a percentage.
     younger = now < before or (now < 1.1 * gain and now < 0.9 * (before + gain))
     # SNMP's uptime is itself a 32-bit counter.
     rebooted = younger and not before + 1.1 * gain >= TOP > before

@@ -13,13 +13,16 @@ from netmend.status import Status
 TURNS = 3  # on either side of the likeliest, that a counter may have made unseen
 REBOOTS = 0.05  # the share of gaps that hide a reset
 CONVINCING = 0.8
+JITTER = 1.1  # Late polls can take a difference this far past a limit.
+LEAP = 100  # times its peak, which no series keeps up through a gap
 ROUNDS = 20
 SHORT_SPANS = (2, 4, 8, 16)
 FEWEST_RUNS = 20  # of measured slots, to show how a series varies within one
 
 
 def span_sums(estimate: Estimate, measure: Measure, spans: Spans) -> np.ndarray:
-    """Shape (6, spans): sums of the fills, each bound, the maximum, the peak and unknown cells.
+    """Shape (8, spans): sums of the fills, each bound, the maximum, the peak, the least and the
+    most that can be believed, and unknown cells.
 
     They add up over the parts of a span.
     """
@@ -28,6 +31,8 @@ def span_sums(estimate: Estimate, measure: Measure, spans: Spans) -> np.ndarray:
     parts.append(at_cells(measure.maximum, cells, estimate.values.shape, np.inf))
     peaks = np.fmax.reduce(measure.values, axis=1, keepdims=True)
     parts.append(at_cells(peaks, cells, estimate.values.shape, np.inf))
+    parts.append(at_cells(measure.minimum, cells, estimate.values.shape, 0))
+    parts.append(at_cells(_believable(measure, peaks), cells, estimate.values.shape, np.inf))
     sums = [np.bincount(span, part, len(spans.total)) for part in parts]
     cells, span = _cells(estimate, spans, active=False)
     unknown = np.bincount(
@@ -41,7 +46,7 @@ def likely_totals(spans: Spans, sums: np.ndarray) -> np.ndarray:
 
     The turns that a 32-bit counter made unseen, and a reset, are weighed by what the fills expect.
     """
-    totals = np.where(sums[5] > 0, np.nan, spans.total)
+    totals = np.where(sums[7] > 0, np.nan, spans.total)
     doubtful = np.flatnonzero(spans.wraps & (totals > 0))
     expected, lower, upper, most, peak = (own[doubtful, None] for own in sums[:5])
     expected, rest = np.maximum(expected, 1), totals[doubtful, None] % TOP
@@ -59,7 +64,17 @@ def likely_totals(spans: Spans, sums: np.ndarray) -> np.ndarray:
     convincing = weights.max(axis=1, initial=0) > CONVINCING * (weights.sum(axis=1) + reset)
     best = rivals[np.arange(len(rivals)), weights.argmax(axis=1)]
     totals[doubtful] = np.where(convincing, best, np.nan)
-    return totals
+    # Far outside the limits, it is another counter: a swapped device, or a renumbered port.
+    return np.where((totals * JITTER < sums[5]) | (totals > JITTER * sums[6]), np.nan, totals)
+
+
+def _believable(measure: Measure, peaks: np.ndarray) -> np.ndarray:
+    """The most in a slot. A ceiling that was only inferred yields to the counter."""
+    most = np.maximum(LEAP * peaks, TOP)
+    if measure.maximum is None:
+        return most
+    inferred = measure.shown is not None and measure.maximum == measure.shown.ceilings[:, None]
+    return np.fmin(most, np.where(inferred, np.nan, measure.maximum))
 
 
 def hold_to_totals(estimate: Estimate, measure: Measure, spans: Spans, interval: float) -> Estimate:
@@ -78,7 +93,7 @@ def hold_to_totals(estimate: Estimate, measure: Measure, spans: Spans, interval:
 
     low = np.maximum(at_cells(measure.minimum, cells, values.shape, 0), 0)
     high = at_cells(measure.maximum, cells, values.shape, np.inf)
-    # The counter is a measurement, so it outranks limits that it cannot meet.
+    # The counter is a measurement, so it outranks limits that it just fails to meet.
     low, high = low * (in_span(low) <= total), np.where(in_span(high) >= total, high, np.inf)
     after = np.clip(before, low, high)
     for _ in range(ROUNDS):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from netmend.errors import NetmendError
 from netmend.parsing.options import Reading, listed
 from netmend.slots.dataset import Dataset
+from netmend.slots.rates import of_rates
 from netmend.sources.files.guards import check_cells
 from netmend.sources.files.paths import (
     Paths,
@@ -68,6 +69,7 @@ def read_dataset(paths: Paths, reading: Reading, lead_in: bool = False) -> Datas
         reading = replace(reading, path_key=True)
     labels = dict(zip(passed_over, relative_names(passed_over, paths), strict=True))
     dataset = _from_rows(table, labels, reading, labelled=kind == "prometheus")
+    dataset = of_rates(dataset) if kind in ("fetch", "xport", "mrtg") else dataset
     return replace(dataset, notes=dataset.notes + _note_of(passed_over))
 
 

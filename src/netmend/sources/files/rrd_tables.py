@@ -13,6 +13,7 @@ from netmend.parsing.columns import DOWN
 from netmend.parsing.durations import SECOND, parse_duration, show_duration
 from netmend.parsing.options import Reading, as_names, listed
 from netmend.slots.dataset import Dataset
+from netmend.slots.rates import of_rates
 from netmend.sources.files.path_keys import PATH
 from netmend.sources.files.rrd import FUNCTIONS, Archive, Database
 from netmend.sources.files.rrd_history import needs_history, with_history
@@ -127,7 +128,7 @@ def to_dataset(
     step = reading.step or timedelta(seconds=members[0].archive.step)
     roles: dict[str, Any] = {"time": "time", "keys": list(labels), "values": "value", "step": step}
     counter = reading.counter or False
-    dataset = from_table(table, replace(reading, **roles, counter=counter, extend=True))
+    dataset = of_rates(from_table(table, replace(reading, **roles, counter=counter, extend=True)))
     made_up = int(np.count_nonzero(times[window] < start))
     return replace(dataset, lead_in=made_up) if made_up else dataset
 
