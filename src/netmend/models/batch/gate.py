@@ -127,7 +127,7 @@ def trained(
 
     def batches() -> Iterator[tuple[np.ndarray, Slope]]:
         for cells in rng.permutation(drawn(chances, steps * batch)).reshape(steps, batch):
-            rows, at = table.take(cells, axis=0), rng.integers(4 * batch)
+            rows, at = table[cells], rng.integers(4 * batch)
             targets = np.ascontiguousarray(rows[:, :first_feature].T)
             yield (
                 (rows[:, first_feature:] + jitter[at : at + batch]).T,
