@@ -83,12 +83,15 @@ def numerical_work(key, timed):
     """It is done and kept under `key`; or, unless `timed`, taken from there off the clock."""
 
     def stand_in(name, real, *arguments):
-        if timed or (key, name) not in _results:
+        # A long table lacks the series and the last slots that were never measured.
+        first = arguments[0][0] if isinstance(arguments[0], list | tuple) else None
+        place = key, name, getattr(first, "shape", None)
+        if timed or place not in _results:
             start, result = time.process_time(), real(*arguments)
             start = time.process_time() if timed else start
-            _results[key, name] = deepcopy(result)
+            _results[place] = deepcopy(result)
         else:
-            start, result = time.process_time(), deepcopy(_results[key, name])
+            start, result = time.process_time(), deepcopy(_results[place])
         _reusing[0] += time.process_time() - start
         return result
 
