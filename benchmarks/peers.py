@@ -33,6 +33,10 @@ def masked(observed):
     return np.nan_to_num(observed).astype(np.float64), (~np.isnan(observed)).astype(np.float64)
 
 
+def _is_error(record):
+    return record.levelno >= logging.ERROR
+
+
 def pyttb_expectile(observed, rank, w, iterations, seed, lowest=0.0):
     """`gcp_opt` with L-BFGS-B, a mask, factors of at least `lowest`, and ½ρ_w as a custom loss."""
 
@@ -42,7 +46,7 @@ def pyttb_expectile(observed, rank, w, iterations, seed, lowest=0.0):
     def slope(x, m):
         return np.where(x > m, w, 1 - w) * (m - x)
 
-    logging.getLogger().setLevel(logging.ERROR)
+    logging.getLogger().addFilter(_is_error)  # pyttb warns on the root logger at every copy.
     data, mask = (pyttb.tensor(np.asfortranarray(array)) for array in masked(observed))
     start = pyttb.ktensor(random_start(observed.shape, rank, seed))
     # Scaled to the data's norm, as pyttb scales its own random start.

@@ -159,7 +159,9 @@ def test_ranges_that_meet_share_no_slot_and_lose_none(server):
     halves.append(source(server, "octets_total", middle, START + 5 * 3600))
     table = pl.concat([netmend.fill(half).values for half in halves]).filter(port="2")
     np.testing.assert_array_equal(table["time"].dt.epoch("s"), at(300)[10:])
-    assert table["octets_total"].is_between(2370, 2430).sum() == 290
+    whole = netmend.fill(source(server, "octets_total", START + 600, START + 5 * 3600)).values
+    np.testing.assert_allclose(table["octets_total"], whole.filter(port="2")["octets_total"])
+    np.testing.assert_allclose(table["octets_total"], 2400, rtol=0.015)
 
 
 @pytest.mark.parametrize("end", [START + 6 * 3600, START + 118 * 60])
