@@ -9,6 +9,7 @@ import numpy as np
 from netmend.compute.threads import thread_map
 from netmend.models.batch import calibration
 from netmend.models.batch.calibration import ALWAYS_ONE, KIND_EDGES, NO_GROWTH, Growth, Steps
+from netmend.models.batch.capacity import Capacity
 from netmend.models.batch.evidence import ONE_SIDED, TILE, Clues
 from netmend.models.batch.gate import Gate, Opinion, trained
 from netmend.models.batch.stacking import scatter, stack
@@ -75,22 +76,25 @@ class Blend:
 
 
 def learn_blend(
-    trial: Trial, settings: Settings, in_column: int, simple: bool
+    trial: Trial, settings: Settings, in_column: int, capacity: Capacity | None
 ) -> tuple[Blend, Guess]:
-    """The blend, and its guesses at the trial cells by gates that never saw them."""
+    """The blend, and its guesses at the trial cells by gates that never saw them.
+
+    With no `capacity` it interpolates.
+    """
     clues, series, truth = trial.clues, trial.cells.series, trial.truth
     blend, caution = Blend(None, settings), ALWAYS_ONE
-    if simple:
+    if capacity is None:
         opinion = blend.plain(clues)
     else:
         times = calibration.times_tried(trial)
         experience = Steps(KIND_EDGES, times / (times + FEW_GAPS))
-        gate, opinion = _cross_fitted(trial, settings, experience.levels)
+        gate, opinion = _cross_fitted(trial, settings, capacity, experience.levels)
         # A kind that was not tried is little riskier than a farther one.
         farther = np.maximum.accumulate(times[ONE_SIDED - 1 :: -1])[::-1]
         times[:ONE_SIDED] = np.maximum(times[:ONE_SIDED], np.minimum(farther, BORROWED_TIMES))
         caution = Steps(KIND_EDGES, np.sqrt(1 + 1 / (times + 1)))
-        blend = Blend(gate, settings, calibration.trust(trial, opinion), experience)
+        blend = Blend(gate, settings, calibration.trust(trial, opinion, capacity.bonus), experience)
         mean, shares = blend.guess(clues, series, opinion).mean, experience(clues.kind) ** 2
         blend = replace(blend, shortfall=calibration.shortfall(trial, mean, opinion.above, shares))
     guess = blend.guess(clues, series, opinion)
@@ -107,21 +111,28 @@ def learn_blend(
         needed = needed / stretches[-1](points)
     lean = expectile_multiple(truth - guess.mean, opinion.lean, trial.weights, settings.expectile)
     blend = replace(blend, stretches=tuple(stretches), lean=lean)
-    growth = calibration.growth(trial, guess.mean, unknown=float(simple))
+    growth = calibration.growth(trial, guess.mean, unknown=float(capacity is None))
     return replace(blend, growth=growth, caution=caution), blend.guess(clues, series, opinion)
 
 
-def _cross_fitted(trial: Trial, settings: Settings, experience: np.ndarray) -> tuple[Gate, Opinion]:
+def _cross_fitted(
+    trial: Trial, settings: Settings, capacity: Capacity, experience: np.ndarray
+) -> tuple[Gate, Opinion]:
     halves = [np.flatnonzero(trial.stretch % 2 == side) for side in (0, 1)]
     lessons = [(trial.clues.pick(half), trial.truth[half], trial.weights[half]) for half in halves]
     stacks = np.array(
-        [stack(*lesson, trial.began[half]) for lesson, half in zip(lessons, halves, strict=True)]
+        [
+            stack(*lesson, trial.began[half], capacity.size_cap)
+            for lesson, half in zip(lessons, halves, strict=True)
+        ]
     )
     # Both end up with the mean stack, and may learn with it as far as it gives no answers away.
     stacks += experience * (stacks.mean(axis=0) - stacks)
 
     def learn_half(side: int) -> tuple[Gate, np.ndarray]:
-        gate = trained(stacks[side], *lessons[side], settings, [settings.seed, 0xB1, side])
+        gate = trained(
+            stacks[side], *lessons[side], settings, capacity, [settings.seed, 0xB1, side]
+        )
         other = lessons[1 - side][0]
         tiles = [other.pick(slice(at, at + TILE)) for at in range(0, len(other.kind), TILE)]
         return gate, np.hstack([np.array(gate(tile)) for tile in tiles])

@@ -12,7 +12,6 @@ from netmend.models.statistics import weighted_quantiles
 
 # Of all the uncertainty, the shares below which lie the classes that are trusted separately.
 TRUST_CLASSES = (0.5, 0.8, 0.93)
-ENSEMBLE_BONUS = 0.1  # trust is measured on one network, and the mean of two deserves more
 FEWEST_IN_CLASS = 200
 KIND_EDGES = np.arange(ONE_SIDED)
 
@@ -49,7 +48,7 @@ ALWAYS_ONE = Steps(np.empty(0, np.float32), np.ones(1, np.float32))
 NO_GROWTH = Growth(np.inf, 0.0, 1.0)
 
 
-def trust(trial: Trial, opinion: Opinion) -> Steps:
+def trust(trial: Trial, opinion: Opinion, bonus: float) -> Steps:
     """The share of the way from the stack to the networks that errs least, by the uncertainty.
 
     The few most uncertain cells own the squared error, and are those the networks know least.
@@ -63,7 +62,7 @@ def trust(trial: Trial, opinion: Opinion) -> Steps:
         np.bincount(np.searchsorted(edges, width), trial.weights * moves * each, len(edges) + 1)
         for each in (needed, moves)
     )
-    levels = np.clip((gained + 1e-60) / (risked + 1e-60) + ENSEMBLE_BONUS, 0, 1)
+    levels = np.clip((gained + 1e-60) / (risked + 1e-60) + bonus, 0, 1)
     return Steps(edges, levels.astype(np.float32))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netmend.models.batch.capacity import Capacity
 from netmend.models.batch.evidence import Clues
 from netmend.models.batch.network import Network, Slope
 from netmend.models.batch.stacking import Stakes, drawn, scatter
@@ -16,9 +17,8 @@ CORRECTION, BELOW, ABOVE, LEAN, WEIGHTS = range(5)
 BATCH = 256
 EPOCHS = 8
 STEPS = (30, 700)
-STEP_CELLS = 80  # with many trial cells, there is a step for this many
+MOST_STEPS = 2000
 JITTER = 0.15
-LEAST_WEIGHT = 0.01  # that any candidate starts with
 SOFT_CORNER = 0.2  # the absolute error is rounded off within this many units
 # In units. A bound's slope grows with it, so one that chased a far cell would upset the network.
 WIDE_BOUND, FARTHEST_BOUND = 5.0, 300.0
@@ -44,7 +44,7 @@ class View(NamedTuple):
     features: np.ndarray
 
     @classmethod
-    def of(cls, clues: Clues, stack: np.ndarray) -> "View":
+    def of(cls, clues: Clues, stack: np.ndarray, least_weight: float) -> "View":
         offsets, mix = clues.candidates, stack.take(clues.kind, axis=1)
         base, spread = np.einsum("kn,kn->n", mix, offsets), scatter(offsets, clues)
         offsets -= base
@@ -56,7 +56,7 @@ class View(NamedTuple):
         signed, sizes = features[: len(offsets)], features[len(offsets) : -len(clues.context)]
         np.divide(offsets, np.sqrt(1 + signed * (0.25 * per_unit)), out=signed)
         np.log(np.sqrt(sizes * per_unit + 0.02), out=sizes)
-        return cls(base, unit, offsets, mix + LEAST_WEIGHT, features)
+        return cls(base, unit, offsets, mix + least_weight, features)
 
 
 class Gate(NamedTuple):
@@ -68,9 +68,10 @@ class Gate(NamedTuple):
     stack: np.ndarray
     networks: tuple[Network, ...]
     familiar: np.ndarray
+    least_weight: float
 
     def __call__(self, clues: Clues) -> Opinion:
-        base, unit, offsets, priors, features = View.of(clues, self.stack)
+        base, unit, offsets, priors, features = View.of(clues, self.stack, self.least_weight)
         # Past what the trials held, a network would answer at random.
         np.minimum(
             np.maximum(features, self.familiar[0], out=features), self.familiar[1], out=features
@@ -88,7 +89,12 @@ class Gate(NamedTuple):
     def pooled(self, other: "Gate") -> "Gate":
         ends = np.array([self.familiar, other.familiar])
         familiar = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
-        return Gate((self.stack + other.stack) / 2, self.networks + other.networks, familiar)
+        return Gate(
+            (self.stack + other.stack) / 2,
+            self.networks + other.networks,
+            familiar,
+            self.least_weight,
+        )
 
 
 def _mix(outputs: np.ndarray, offsets: np.ndarray, priors: np.ndarray) -> np.ndarray:
@@ -105,16 +111,22 @@ def trained(
     truth: np.ndarray,
     weights: np.ndarray,
     settings: Settings,
+    capacity: Capacity,
     seed: list[int],
 ) -> Gate:
-    rng, view = np.random.default_rng(seed), View.of(clues, stack)
+    rng, view = np.random.default_rng(seed), View.of(clues, stack, capacity.least_weight)
     np.clip(view.features, -8, 8, out=view.features)
-    stakes = Stakes.of(view.unit, truth - view.base, weights)
+    stakes = Stakes.of(view.unit, truth - view.base, weights, capacity.size_cap)
     # Cells are drawn as often as they matter, and weigh that much less when drawn.
     chances = stakes.absolute + stakes.squared + 0.3 * weights / weights.mean()
     chances /= chances.mean()
     batch = int(np.clip(len(truth) // 16, 32, BATCH))
-    steps = int(max(np.clip(EPOCHS * len(truth) // batch, *STEPS), len(truth) // STEP_CELLS))
+    steps = int(
+        max(
+            np.clip(EPOCHS * len(truth) // batch, *STEPS),
+            min(len(truth) // capacity.step_cells, MOST_STEPS),
+        )
+    )
     target = np.clip((truth - view.base) / view.unit, -1e4, 1e4)
     parts = [target[None], np.divide(stakes, chances), view.offsets, view.priors, view.features]
     table = np.empty((len(truth), sum(map(len, parts))), np.float32)  # a row for each cell
@@ -134,10 +146,10 @@ def trained(
                 partial(loss.slope, targets),
             )
 
-    network = Network(len(view.features), WEIGHTS + len(view.offsets), rng)
+    network = Network(len(view.features), WEIGHTS + len(view.offsets), rng, capacity.hidden)
     network.train(batches(), steps)
     familiar = np.array([view.features.min(axis=1), view.features.max(axis=1)])
-    return Gate(stack, (network,), familiar[..., None])
+    return Gate(stack, (network,), familiar[..., None], capacity.least_weight)
 
 
 class _Loss:

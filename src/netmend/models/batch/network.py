@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-HIDDEN = (32, 16)
 PEAK_RATE = 0.01
 DECAY = 0.4
 
@@ -16,8 +15,14 @@ Slope = Callable[[np.ndarray], np.ndarray]
 class Network:
     """Its last layer starts at zero, and so does every output."""
 
-    def __init__(self, inputs: int, outputs: int, rng: np.random.Generator) -> None:
-        self.sizes = (inputs, *HIDDEN, outputs)
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        rng: np.random.Generator,
+        hidden: tuple[int, ...] = (32, 16),
+    ) -> None:
+        self.sizes = (inputs, *hidden, outputs)
         self.numbers = np.zeros(sum((n + 1) * m for n, m in pairwise(self.sizes)), np.float32)
         for weights, _ in self._layers(self.numbers)[:-1]:
             weights[:] = rng.normal(0, weights.shape[1] ** -0.5, weights.shape)
@@ -55,7 +60,7 @@ class Network:
         for depth, (weights, biases) in enumerate(self._layers(self.numbers)):
             activity = weights @ activities[-1]
             activity += biases
-            if depth < len(HIDDEN):
+            if depth < len(self.sizes) - 2:
                 np.maximum(activity, 0, out=activity)
             activities.append(activity)
         return activities

@@ -10,9 +10,11 @@ from netmend.compute.threads import serial_blas
 from netmend.models.batch.accuracy import accuracy
 from netmend.models.batch.blend import Blend, Guess, error_quantiles, learn_blend
 from netmend.models.batch.calendar import Calendar
+from netmend.models.batch.capacity import AMPLE, MODEST
 from netmend.models.batch.estimators.joint import Joint
 from netmend.models.batch.estimators.models import Models
 from netmend.models.batch.estimators.standard import Standard
+from netmend.models.batch.folds import FOLD_CELLS
 from netmend.models.batch.panel import Panel
 from netmend.models.batch.panels import Panels
 from netmend.models.batch.suspects import Screen
@@ -71,7 +73,8 @@ def learn(
         models = Models(Standard.of(panels, signed))
         found = trial_gaps(panels, wanted, models, calendar, settings.seed)
         trial, models = found or (one_at_a_time(panels, wanted, models), models)
-        blend, guess = learn_blend(trial, settings, len(keys), simple=not found)
+        capacity = AMPLE if len(signed) * panels.slots > FOLD_CELLS else MODEST
+        blend, guess = learn_blend(trial, settings, len(keys), capacity if found else None)
         growth = _mean_growth(blend, trial.demand)
         asked = np.any(
             list(panels.map(lambda p, bits: p.unpacked(bits).any(axis=1), wanted)), axis=0

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netmend.models.batch.capacity import MODEST
 from netmend.models.batch.evidence import ONE_SIDED, Clues
 
 CELLS, STEPS, RATE = 5000, 40, 0.3
 LENT_TIMES, LENDING = 5, 0.15
 SHARPNESS = 4
-SIZE_CAP = 0.98  # the quantile of uncertainty past which a cell counts for no more
 
 
 class Stakes(NamedTuple):
@@ -25,13 +25,13 @@ class Stakes(NamedTuple):
     total: np.ndarray
 
     @classmethod
-    def of(cls, unit: np.ndarray, misses: np.ndarray, weights: np.ndarray) -> "Stakes":
+    def of(cls, unit: np.ndarray, misses: np.ndarray, weights: np.ndarray, cap: float) -> "Stakes":
         unit, misses, weights = (
             unit.astype(float),
             np.abs(misses, dtype=float),
             weights / weights.mean(),
         )
-        size = np.minimum(unit, np.quantile(unit, SIZE_CAP))
+        size = np.minimum(unit, np.quantile(unit, cap))
         size *= weights / (weights * size).mean()
         typical_miss = (weights @ misses**2 + 1e-60) / (weights @ misses + 1e-30)
         squared = size * np.clip(unit / typical_miss, 0.2, 3.0)
@@ -56,11 +56,17 @@ def separate_times(kind: np.ndarray, began: np.ndarray, stakes: np.ndarray) -> n
     return table.sum(axis=1) ** 2 / (np.square(table).sum(axis=1) + 1e-60)
 
 
-def stack(clues: Clues, truth: np.ndarray, weights: np.ndarray, began: np.ndarray) -> np.ndarray:
+def stack(
+    clues: Clues,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    began: np.ndarray,
+    cap: float = MODEST.size_cap,
+) -> np.ndarray:
     """Weights of shape (candidates, kinds) that sum to 1, by exponentiated gradient descent."""
     candidates = clues.candidates
     unit = scatter(candidates, clues)
-    stakes, found = Stakes.of(unit, truth - candidates.mean(axis=0), weights), []
+    stakes, found = Stakes.of(unit, truth - candidates.mean(axis=0), weights, cap), []
     chances = stakes.absolute + stakes.squared
     times = separate_times(clues.kind, began, chances)
     # A kind counts as the times that it was tried at, and a kind with few leans on those beside it.
