@@ -9,6 +9,9 @@ import numpy as np
 import pyttb
 import tensorly
 from pyttb.gcp.optimizers import LBFGSB
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+from sklearn.linear_model import Ridge
 from tensorly.decomposition import non_negative_parafac, parafac, tucker
 
 
@@ -89,10 +92,6 @@ def tensorly_tucker(observed, rank, iterations, seed):
 
 def iterative_imputer(observed, ridge=3.0, iterations=10):
     """scikit-learn's `IterativeImputer`: slots are samples, standardised series features."""
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-    from sklearn.impute import IterativeImputer
-    from sklearn.linear_model import Ridge
-
     samples = observed.reshape(-1, observed.shape[-1]).T.astype(np.float64)
     mean, spread = np.nanmean(samples, axis=0), np.nanstd(samples, axis=0) + 1e-12
     imputer = IterativeImputer(

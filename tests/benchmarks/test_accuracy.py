@@ -18,7 +18,6 @@ def test_the_default_beats_the_papers_headline_on_geant():
 
 
 def test_the_imputer_finds_twins_too_so_it_is_a_fair_peer():
-    pytest.importorskip("sklearn")
     case = cases.twin_ports(8, 300)
     ours, theirs, *_ = accuracy.beside_imputer(case)
     assert ours < theirs < 0.6 * case.score(interpolate(case.observed))["nmae"]

@@ -30,5 +30,4 @@ class FillSettings(Settings):
     counted from slot 0.
     """
 
-    slot_seconds: float | None = None
     clock_changes: tuple[tuple[int, int], ...] = ()

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from netmend.models.error_table import ErrorTable
 from netmend.models.result import Method
 from netmend.models.settings import FillSettings
-from netmend.parsing.durations import SECOND
 from netmend.parsing.options import Names
 from netmend.slots.dataset import Dataset, Mended, TimeAxis
 from netmend.slots.finish import Finishing
@@ -37,7 +36,6 @@ class Order:
         settings = replace(
             self.settings,
             period=period if period is not None and period < len(time.labels) else None,
-            slot_seconds=time.step / SECOND if time.clock else None,
             clock_changes=time.clock_changes,
         )
         max_gap = None if self.max_gap is None else in_slots(self.max_gap, time, "max_gap")

@@ -107,13 +107,18 @@ class RowReader:
         self.passed_over += sum(line > header.count("\n") for line, _ in raw.passed_over)
         if module is delimited and len(table):
             if self.header is None:
-                # With its first rows, the header is found again however odd the next piece is.
-                above = text.split("\n", last := table[LINE][:2][-1])[:last]
-                self.header = "".join(line + "\n" for line in above)
+                self.header = _head(text, *table[LINE][:2].gather([0, -1]))
             # A producer that restarts writes its header again.
             first = data_columns(table)[0]
             table = table.filter(pl.col(first).ne_missing(first), pl.col(LINE) > header.count("\n"))
         return table.with_columns(pl.col(LINE).cast(pl.Int64) + shift)
+
+
+def _head(text: str, first: int, last: int) -> str:
+    """The header and the first rows, by which it is found again however odd the next piece is."""
+    lines = text.split("\n", last)[:last]
+    spanning = any(line.count('"') % 2 for line in lines[first - 1 :])
+    return "".join(line + "\n" for line in lines[: first - 1 if spanning else last])
 
 
 def _before_open_quote(lines: str) -> str:
