@@ -118,6 +118,14 @@ def test_corrupt_cells_and_slots_are_marked_and_steer_nothing():
     assert l1(filled.values, truth, gaps) < 1.05 * l1(netmend.fill(clean).values, truth, gaps)
 
 
+def test_a_faults_weaker_slots_are_corrupt_too():
+    truth = traffic()
+    faulty = truth.copy()
+    faulty[::2, :, 500:504] *= 200
+    faulty[0, 1, 504:506] *= 200
+    assert (netmend.fill(faulty).status[..., 504:506] == "suspect").all()
+
+
 def test_a_real_burst_is_followed_and_a_lone_spike_marked():
     truth = traffic()
     truth[3, 4, 600:630] *= 40

@@ -68,6 +68,8 @@ class Screen(NamedTuple):
         wild = (shares > self.wild_share[:, None]) & (counts >= 3)
         surging = np.zeros_like(corrupt)
         if wild.any():
+            # A fault's weaker slots may show too few wild cells to be told by themselves.
+            wild = _runs_with(wild, shares > self.wild_share[:, None] / 5)
             places = _column_slots(panel, columns)
             plausible = _slot_shares(panel, excess > ABSURD / 3, columns)[1] <= 0.1 * counts
             surging = (wild & plausible).take(places) & ~corrupt
@@ -131,6 +133,12 @@ def _excess(panel: Panel, tops: np.ndarray) -> np.ndarray:
     return np.abs(panel.cells.values) / panel.cells.spread(
         np.where(tops > 0, tops, np.float32("inf"))
     )
+
+
+def _runs_with(seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The runs along the mask's rows that hold a seed."""
+    runs = np.cumsum(~mask | (np.arange(mask.shape[1]) == 0)).reshape(mask.shape)
+    return mask & np.isin(runs, runs[seeds])
 
 
 def _column_slots(panel: Panel, columns: int) -> np.ndarray:
