@@ -18,28 +18,26 @@ PathLike = str | os.PathLike[str]
 @contextmanager
 def atomic_path(target: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the target's name; what is written there replaces the target."""
-    path = Path(target).resolve()
-    try:
-        with TemporaryDirectory(prefix=".netmend-", dir=path.parent) as folder:
-            scratch = Path(folder, path.name)
-            yield scratch
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
-            if path.exists():
-                scratch.chmod(path.stat().st_mode)
-            scratch.replace(path)
-    except OSError as error:
-        raise NetmendError(f"cannot write {target}: {error.strerror or error}") from error
+    with _replacing(target) as scratch:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
 
 
 @contextmanager
 def atomic_folder(target: PathLike) -> Iterator[Path]:
     """Yield a scratch folder, which becomes the target. That must be new or empty."""
+    with _replacing(target) as scratch:
+        scratch.mkdir()
+        yield scratch
+
+
+@contextmanager
+def _replacing(target: PathLike) -> Iterator[Path]:
     path = Path(target).resolve()
     try:
         with TemporaryDirectory(prefix=".netmend-", dir=path.parent) as folder:
             scratch = Path(folder, path.name)
-            scratch.mkdir()
             yield scratch
             if path.exists():
                 scratch.chmod(path.stat().st_mode)
